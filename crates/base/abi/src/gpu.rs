@@ -129,6 +129,14 @@ c_layout! {
         /// See [`GPU_CAUTIOUS_CELLS`].
         pub const GPU_USUAL_FAN_OUT: u32 = 16;
 
+        /// A wide tree may grow past the cap for at least this many levels. A runaway recursion is
+        /// followed as far, so this decides how long it takes to fail.
+        pub const GPU_LEVELS_PAST_CAP: u32 = 1 << 18;
+        /// The most work-items that may enqueue and are chosen to run together.
+        pub const GPU_MAX_BUDGET: u32 = 4_000_000;
+        /// How many of its children a work-item may list as ready itself.
+        pub const GPU_LISTED_BY_ITEM: u32 = 8;
+
         /// Each OpenCL C block that can be enqueued has a word of *traits*. These are the bits that
         /// hold the size of its `local` variables.
         pub const GPU_TRAIT_LOCAL_BYTES: u32 = 0xffff;
@@ -141,7 +149,7 @@ c_layout! {
 
         /// The outcome of a launch whose descendants all ended.
         pub const GPU_COMPLETE: u32 = 0;
-        /// The outcome of a launch that needed more cells than its limit.
+        /// The outcome of a launch that needed more cells than its limits allow.
         pub const GPU_AT_CAP: u32 = 1;
         /// The outcome of a launch for which the host could map no more cells.
         pub const GPU_NO_MEMORY: u32 = 2;
@@ -185,6 +193,15 @@ c_layout! {
         pub cells: u32,
         /// How many cells the launch may have. Cell 0 holds nothing, and is counted.
         pub cell_limit: u32,
+        /// How many of those fit under the cap on memory. The dispatcher aims to use no more.
+        pub cap_cells: u32,
+        /// The most cells that one path from the root of the tree of children may need.
+        pub path_cells: u32,
+        /// How many cells the children that run together may take, however few are left under the
+        /// cap.
+        pub least_budget: u32,
+        /// The most children that kernels may list as ready at one time.
+        pub most_listed: u32,
         /// Whether events need times: 0 or 1.
         pub is_profiled: u32,
         /// The live device queues, then zeros.

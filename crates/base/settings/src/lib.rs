@@ -43,7 +43,7 @@ settings! {
     /// The most memory that a device reports, for programs that take all that they are offered.
     memory: Bytes = MEMORY, default "half of the host's for the CPU, and nearly all of a GPU's";
 
-    /// The most memory that pending child kernels may take. A launch that needs more fails.
+    /// The most memory that pending child kernels may need. A launch that needs more fails. A GPU, which runs more of them at once, may also use a reserve beyond it.
     child_memory: Bytes = CHILD_MEMORY, default "a quarter of the device's memory, at most `4G`";
 
     /// How many threads run kernels on the CPU.

@@ -6,7 +6,8 @@
 // will fit in the free *cells*. Ready children that exceed it are pushed, as a *frame*, on a stack:
 // the *backlog*. Whenever nothing else is ready, a budget's worth of the top frame runs. That is
 // either some whole children, or a *part* of one wide child. So the descendants of one part end
-// before the next part starts.
+// before the next part starts. The newest children of a frame run first, as on the CPU, since what
+// a lopsided tree leaves pending depends on that order.
 //
 // A child that must wait for the end of a kernel that runs in parts is *held*. It lies on the stack
 // just above that kernel's frame, and is released after the last part.
@@ -20,12 +21,10 @@
 #include "ready.h"
 #include "search.h"
 
-// A generation is meant to take at most this share of the free cells.
+// A generation is meant to take at most this share of the cells that are free under the cap. The
+// share falls with the square of the fraction that is free, which leaves room for many levels.
 #define SHARE_OF_ROOM 0.25f
-// The share falls with the square of the fraction of cells that are free, which leaves room for
-// thousands of levels. It falls no further than this, so that a runaway soon reaches the limit.
-#define LEAST_SCALE (1.0f / 4096)
-// Work-items that have not been seen to run may each take this many cells, and the launch not fail.
+// Work-items that have not been seen to run may each take this many cells, and stay under the cap.
 // Dividing a generation costs time, and a large store is seldom short, so that gets less caution.
 #define CAUTIOUS_CELLS SLUICE_GPU_CAUTIOUS_CELLS
 #define CAUTIOUS_FAN_OUT SLUICE_GPU_CAUTIOUS_FAN_OUT
@@ -40,8 +39,9 @@ _Static_assert(SLUICE_GPU_MAX_CELLS >> CHILDREN_BITS == 0, "");
 
 // The budget for work-items that each take `fan_out` cells.
 INLINE float budget_for(Runtime runtime, float fan_out) {
-  float room = room_of(runtime), fraction = quotient(room, runtime.block->cell_limit);
-  return quotient(room * SHARE_OF_ROOM * MAX(fraction * fraction, LEAST_SCALE), MAX(fan_out, 1.0f));
+  float room = room_of(runtime), fraction = quotient(room, runtime.block->cap_cells);
+  float cells = MAX(room * SHARE_OF_ROOM * fraction * fraction, (float)runtime.block->least_budget);
+  return MIN(quotient(cells, MAX(fan_out, 1.0f)), (float)SLUICE_GPU_MAX_BUDGET);
 }
 
 // The budget for children of which none has run. They are guessed to be like the last generation.
@@ -51,7 +51,7 @@ INLINE float budget_for_unseen(Runtime runtime) {
   uint allowed = cautious / CAUTIOUS_FAN_OUT + (room - cautious) / USUAL_FAN_OUT;
   float fan_out = plan->items > 0 ? quotient(plan->cells_taken, plan->items) : 0;
   float budget = budget_for(runtime, MIN(fan_out, MOST_INHERITED_FAN_OUT));
-  return MIN(budget, (float)allowed);
+  return MIN(budget, (float)MAX(allowed, runtime.block->least_budget));
 }
 
 // Where the ready children of a granularity go in `BACKLOG`.
@@ -60,18 +60,18 @@ INLINE uint deferred_base(const local Plan *plan, Granularity granularity) {
   return plan->backlog.length + below;
 }
 
-// The phase `DEFER`: all threads copy the ready lists to the backlog, with each first child on top.
+// The phase `DEFER`: all threads copy the ready lists to the backlog, with each last child on top.
 INLINE void defer(Runtime runtime) {
   const local Plan *plan = &runtime.block->plan;
 #pragma nounroll
   for (Granularity granularity = BY_ITEM; granularity <= BY_GROUP; granularity++) {
     uint children = children_in(plan->ready.totals[granularity]);
-    uint last = deferred_base(plan, granularity) + children - 1;
+    uint base = deferred_base(plan, granularity);
     List list = ready_list(plan->ready_pair, granularity);
 #pragma nounroll
     for (uint index = block_index() * BLOCK_THREADS + fresh_thread_index(); index < children;
          index += plan->blocks * BLOCK_THREADS)
-      *entry(runtime, BACKLOG, last - index) = *entry(runtime, list, index);
+      *entry(runtime, BACKLOG, base + index) = *entry(runtime, list, index);
   }
 }
 
@@ -139,9 +139,9 @@ INLINE void resume(Runtime runtime) {
   if (!backlog->top.children)
     pop_frame(runtime);
   Frame frame = backlog->top;
-  Id first_id = *entry(runtime, BACKLOG, frame.base + frame.children - 1);
-  const global Command *first = command_at(runtime, first_id);
-  const global Command *last = command_at(runtime, *entry(runtime, BACKLOG, frame.base));
+  uint top = frame.base + frame.children - 1;
+  Id first_id = *entry(runtime, BACKLOG, frame.base), last_id = *entry(runtime, BACKLOG, top);
+  const global Command *first = command_at(runtime, first_id), *last = command_at(runtime, last_id);
 
   float items = frame.fan_out_bits ? budget_for(runtime, 1u << (frame.fan_out_bits - 1))
                                    : budget_for_unseen(runtime);
@@ -150,22 +150,28 @@ INLINE void resume(Runtime runtime) {
 
   plan->batches[BY_ITEM] = plan->batches[BY_GROUP] = (Batch){0};
   local Batch *batch = &plan->batches[is_by_group(first)];
-  *batch = (Batch){.first_unit = first->first_unit + frame.done,
-                   .units = last->first_unit + last->units - first->first_unit,
+  ulong end = last->first_unit + last->units;
+  *batch = (Batch){.first_unit = first->first_unit,
+                   .units = end - first->first_unit,
                    .children = frame.children,
                    .first_child = first_id,
                    .list = BACKLOG,
-                   .start = frame.base + frame.children - 1,
-                   .step = -1};
+                   .start = frame.base};
   backlog->is_running = true;
-  if (frame.done || first->units > budget) {
+  if (frame.done || last->units > budget) {
+    batch->start = top;
     batch->children = 1;
-    batch->units = MIN(first->units - frame.done, budget);
-    backlog->is_unfinished = frame.done + batch->units < first->units;
+    batch->first_child = last_id;
+    batch->first_unit = last->first_unit + frame.done;
+    batch->units = MIN(last->units - frame.done, budget);
+    backlog->is_unfinished = frame.done + batch->units < last->units;
   } else if (batch->units > budget) {
-    Found beyond = find_child(runtime, batch, batch->first_unit + budget);
-    batch->children = beyond.index;
-    batch->units = cell_at(runtime, beyond.id)->command.first_unit - batch->first_unit;
+    uint left_behind = find_child(runtime, batch, end - budget - 1).index + 1;
+    batch->start += left_behind;
+    batch->children -= left_behind;
+    batch->first_child = child_of(runtime, batch, 0);
+    batch->first_unit = command_at(runtime, batch->first_child)->first_unit;
+    batch->units = end - batch->first_unit;
   }
 }
 

@@ -18,7 +18,7 @@
 // the like are relaxed atomics, and the `_aggregated` ones make one addition for a warp. The
 // `_COUNT` macros do the same on the counts from which the dispatcher plans its next step.
 
-#include "cells.h"
+#include "events.h"
 
 // `CLK_OUT_OF_RESOURCES`.
 #define OUT_OF_RESOURCES (-5)
@@ -57,47 +57,6 @@ void __sluice_parent_await_lanes(Item *item, uint lanes) {
     __sluice_leave_item();
 }
 
-// A handle is the generation that made the event, then its cell. A cell is not used twice in one
-// generation, so no later event has the same handle.
-INLINE bool is_live(Item *item, ulong handle) {
-  Runtime runtime = item->runtime;
-  if (handle == item->newest_event)
-    return handle != 0;
-  uint generation = generation_of(runtime), age = generation - (uint)(handle >> 32);
-  Id id = handle;
-  if (!id || age > generation - runtime.store->first_generation)
-    return false;
-  if (id >= SETUP(runtime, cells) && id >= load32(&runtime.store->setup.cells))
-    return false;
-  global Event *event = event_at(runtime, id);
-  ulong own_handle = load64(&event->handle);
-  int references = load32(&event->references);
-  bool is_event = event->kind == EVENT || event->kind == USER_EVENT;
-  return is_event && own_handle == handle && references > 0;
-}
-
-INLINE ulong new_event(Item *item, Kind kind, Id parent) {
-  Id id = take_cell(item);
-  ulong handle = (ulong)generation_of(item->runtime) << 32 | id;
-  *event_at(item->runtime, id) = (Event){.kind = kind,
-                                         .parent = parent,
-                                         .handle = handle,
-                                         .open = 1,
-                                         .holds = kind == EVENT ? 2 : 1,
-                                         .references = 1,
-                                         .is_listed = true};
-  return item->newest_event = handle;
-}
-
-// Has the dispatcher look at an event again, by listing it as `TOUCHED`. It looks at all the events
-// of this generation anyway.
-INLINE void touch(Item *item, ulong handle) {
-  Runtime runtime = item->runtime;
-  bool is_new = handle >> 32 == generation_of(runtime);
-  if (!is_new && !exchange32(&event_at(runtime, handle)->is_listed, true))
-    *entry(runtime, TOUCHED, FETCH_COUNT(runtime, touched_events, 1)) = handle;
-}
-
 INLINE int check(Item *item, ulong queue, uint wait_count, const ulong *wait_list) {
   if (queue != item->default_queue) {
     const global ulong *queues = item->runtime.store->setup.queues;
@@ -113,8 +72,8 @@ INLINE int check(Item *item, ulong queue, uint wait_count, const ulong *wait_lis
 }
 
 INLINE Id hold(Item *item, ulong handle) {
-  add64(&event_at(item->runtime, handle)->holds, 1);
-  return handle;
+  add64(&event_of(item->runtime, handle)->holds, 1);
+  return cell_of(handle);
 }
 
 // Stores a wait list: the first event in the command, and the rest in a chain of `WAITS` cells.
@@ -190,12 +149,14 @@ int __sluice_item_marker(Item *item, ulong queue, uint wait_count, const ulong *
   return 0;
 }
 
-ulong __sluice_item_create_user_event(Item *item) { return new_event(item, USER_EVENT, 0); }
+ulong __sluice_item_create_user_event(Item *item) {
+  return draws_singly(item) ? new_event(item, USER_EVENT, 0) : reusable_user_event(item);
+}
 
 void __sluice_item_set_user_event_status(Item *item, ulong handle, int status) {
   if (status > 0 || !is_live(item, handle))
     return;
-  global Event *event = event_at(item->runtime, handle);
+  global Event *event = event_of(item->runtime, handle);
   if (event->kind == USER_EVENT && load32(&event->user_status) == UNSET) {
     store32(&event->user_status, status ? SET_FAILED : SET_COMPLETE);
     touch(item, handle);
@@ -204,13 +165,16 @@ void __sluice_item_set_user_event_status(Item *item, ulong handle, int status) {
 
 void __sluice_item_retain_event(Item *item, ulong handle) {
   if (is_live(item, handle))
-    add32(&event_at(item->runtime, handle)->references, 1);
+    add32(&event_of(item->runtime, handle)->references, 1);
 }
 
 void __sluice_item_release_event(Item *item, ulong handle) {
   if (!is_live(item, handle))
     return;
-  add32(&event_at(item->runtime, handle)->references, -1);
+  // The work-item that reuses the cell must see all that this one did to the event.
+  if (version_of(handle) && handle != item->newest_event)
+    fence();
+  add32(&event_of(item->runtime, handle)->references, -1);
   if (handle == item->newest_event)
     item->newest_event = 0;
   else
@@ -226,7 +190,7 @@ void __sluice_item_capture_profiling(Item *item, ulong handle, ulong *into) {
   Runtime runtime = item->runtime;
   if (!SETUP(runtime, is_profiled) || !is_live(item, handle))
     return;
-  global Event *event = event_at(runtime, handle);
+  global Event *event = event_of(runtime, handle);
   if (is_open(load64(&event->open))) {
     Command capture = {.kind = CAPTURE, .times = (global ulong *)into, .wait = hold(item, handle)};
     *command_at(runtime, take_cell(item)) = capture;

@@ -14,7 +14,7 @@
 #include "ready.h"
 
 // A work-item draws its first tickets one at a time.
-#define SINGLE_TICKETS 8u
+#define SINGLE_TICKETS SLUICE_GPU_LISTED_BY_ITEM
 #define MOST_TICKETS 32u
 
 // The host process may be stopped for any length of time, so this wait has no limit. That process
@@ -56,25 +56,28 @@ static __attribute__((noinline, cold)) bool grow(global Store *store, ulong cell
   return true;
 }
 
-// Maps the first `cells` cells and list entries. If they cannot be had, the launch fails and this
-// ends the work-item.
-INLINE void require_cells(Item *item, ulong cells) {
-  Runtime runtime = item->runtime;
-  if (__builtin_expect(cells <= SETUP(runtime, cells), true))
-    return;
-  if (grow(runtime.store, cells)) {
-    if (runtime.is_dispatcher)
-      max32_shared(&runtime.block->cells, load32(&runtime.store->setup.cells));
-    return;
-  }
-  add64(&runtime.store->refused, 1);
-  SET_FLAG(runtime, has_failed);
+// Ends a work-item that can have no cell, once the launch has failed.
+INLINE void refuse(Item *item) {
+  add64(&item->runtime.store->refused, 1);
+  SET_FLAG(item->runtime, has_failed);
   // Whoever finds this work-item gone must also find that the launch has failed. `is_aborted` tells
   // the rest of its group at their next barrier, and `__sluice_leave_item` does not return.
   fence();
   if (item->has_group_sync)
     item->group_sync->is_aborted = true;
   __sluice_leave_item();
+}
+
+// Maps the first `cells` cells and list entries. If they cannot be had, the launch fails and this
+// ends the work-item.
+INLINE void require_cells(Item *item, ulong cells) {
+  Runtime runtime = item->runtime;
+  if (__builtin_expect(cells <= SETUP(runtime, cells), true))
+    return;
+  if (!grow(runtime.store, cells))
+    refuse(item);
+  if (runtime.is_dispatcher)
+    max32_shared(&runtime.block->cells, load32(&runtime.store->setup.cells));
 }
 
 // How many cells must be mapped for the tickets below `end`.
@@ -87,8 +90,16 @@ INLINE ulong cells_for_tickets(Runtime runtime, ulong end) {
 INLINE void draw_tickets(Item *item) {
   Runtime runtime = item->runtime;
   uint count = MIN(item->used_tickets / SINGLE_TICKETS + 1, MOST_TICKETS);
-  if (cells_for_tickets(runtime, item->end_ticket) > SETUP(runtime, cell_limit) / 2)
-    count = 1;
+  ulong cells = cells_for_tickets(runtime, item->end_ticket);
+  if (__builtin_expect(cells > SETUP(runtime, cap_cells) / 2, false)) {
+    // No order of running the tree could fit what this one work-item makes.
+    if (item->used_tickets >= runtime.store->setup.path_cells) {
+      fail(runtime.store, SLUICE_GPU_AT_CAP);
+      refuse(item);
+    }
+    if (cells > runtime.store->setup.cell_limit / 2)
+      count = 1;
+  }
   ulong end = (ulong)FETCH_COUNT(runtime, tickets, count) + count;
   require_cells(item, cells_for_tickets(runtime, end));
   item->next_ticket = end - count;

@@ -28,7 +28,9 @@ INLINE void start(Runtime runtime) {
   block->counts = store->count_sets[0].counts;
   block->default_queue = store->setup.default_queue;
   block->cells = store->setup.cells;
-  block->cell_limit = store->setup.cell_limit;
+  block->cap_cells = store->setup.cap_cells;
+  block->least_budget = store->setup.least_budget;
+  block->most_listed = store->setup.most_listed;
   block->is_profiled = store->setup.is_profiled;
   block->meetings = block->counts_index = block->broadcasts = 0;
   if (!store->setup.runs_parent)
@@ -46,6 +48,10 @@ INLINE void report(Runtime runtime) {
   global SluiceGpuMailbox *mailbox = (global SluiceGpuMailbox *)store->setup.mailbox;
   ulong refused = load64(&store->refused);
   uint outcome = load32(&store->outcome);
+  if (!outcome && is_runaway(plan)) {
+    outcome = SLUICE_GPU_AT_CAP;
+    refused++;
+  }
   // Children that are left when none is ready wait for an event that can never complete.
   if (!outcome && plan->pending)
     outcome = SLUICE_GPU_STUCK;

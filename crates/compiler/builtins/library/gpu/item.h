@@ -27,6 +27,8 @@ typedef struct {
   uint next_ticket, end_ticket, used_tickets;
   // The last event that it made, until it releases it. This one needs no looking up.
   ulong newest_event;
+  // Its place in the ring of the user events that it may reuse, or 0 if it has none.
+  Id ring;
 
   // Whether it runs together with the rest of its group, and the state of the group's barrier.
   bool has_group_sync;

@@ -19,6 +19,7 @@
 #include "backlog.h"
 #include "repeat.h"
 #include "resolve.h"
+#include "runaway.h"
 
 // A multiprocessor issues for four warps at once, so work is spread no thinner than that.
 #define WARPS_WORTH_A_BLOCK 4u
@@ -94,8 +95,7 @@ INLINE Batch whole_list(const local Plan *plan, const Ready *ready, Granularity 
   return (Batch){.units = units_in(ready->totals[granularity]),
                  .children = children_in(ready->totals[granularity]),
                  .first_child = ready->first_child[granularity],
-                 .list = ready_list(plan->ready_pair, granularity),
-                 .step = 1};
+                 .list = ready_list(plan->ready_pair, granularity)};
 }
 
 // Chooses what to run, once nothing is left to resolve.
@@ -138,7 +138,8 @@ INLINE void add_ready(local Plan *plan, const Counts *counts) {
   plan->takes_cells |= counts->takes_cells;
 }
 
-// Takes in the counts of the parent or of a generation. Returns whether it has planned to resolve.
+// Takes in the counts of the parent or of a generation. Returns whether it has planned what comes
+// next, which is to resolve, or to stop a runaway.
 INLINE bool follow_running(Runtime runtime, const Counts *counts) {
   local Plan *plan = &runtime.block->plan;
   uint listed = children_in(counts->ready.totals[BY_ITEM]);
@@ -157,7 +158,15 @@ INLINE bool follow_running(Runtime runtime, const Counts *counts) {
   if (__builtin_expect(plan->backlog.is_running, false))
     ran = end_part(plan);
   plan->pending -= ran;
+  uint used = plan->pool.used;
   settle(&plan->pool, counts->tickets, ran);
+  if (__builtin_expect(plan->pool.used >= runtime.block->cap_cells, false)) {
+    check_growth(runtime, used, listed);
+    if (is_runaway(plan)) {
+      plan_alone(plan, DONE);
+      return true;
+    }
+  }
 
   uint new_cells = counts->tickets > listed ? counts->tickets : 0;
   uint older = counts->touched_events + plan->released;
@@ -184,10 +193,10 @@ INLINE void follow_resolving(local Plan *plan, const Counts *counts) {
 INLINE void plan_next(Runtime runtime, const Counts *counts, uint local_bytes) {
   local Plan *plan = &runtime.block->plan;
   if (plan->phase == RUN) {
-    bool must_resolve = follow_running(runtime, counts);
+    bool has_planned = follow_running(runtime, counts);
     if (counts->has_failed)
       plan_alone(plan, DONE);
-    if (counts->has_failed || must_resolve)
+    if (counts->has_failed || has_planned)
       return;
   } else if (plan->phase == RESOLVE) {
     follow_resolving(plan, counts);

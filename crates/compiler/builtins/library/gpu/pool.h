@@ -15,9 +15,10 @@ INLINE uint reusable_cells(Runtime runtime) {
   return PLANNED(runtime, pool.front_cells) + PLANNED(runtime, pool.back_cells);
 }
 
-// How many more cells the launch may take.
+// How many more cells fit under the cap on memory, which the launch may have passed.
 INLINE uint room_of(Runtime runtime) {
-  return SETUP(runtime, cell_limit) - 1 - PLANNED(runtime, pool.used) + reusable_cells(runtime);
+  int room = SETUP(runtime, cap_cells) - 1 - PLANNED(runtime, pool.used) + reusable_cells(runtime);
+  return MAX(room, 0);
 }
 
 INLINE Id cell_for_ticket(Runtime runtime, uint ticket) {

@@ -7,7 +7,7 @@
 // Invariant: a list's units fit in the low `UNIT_BITS` of that word. Half of their range is for
 // narrow children that `enqueue_kernel` lists itself, a quarter for wide ones, and a quarter for
 // the children that are listed when the dispatcher, the kernel that runs them, resolves
-// dependencies.
+// dependencies. The launch fails if `enqueue_kernel` lists more than `most_listed` children.
 #pragma once
 
 #include "counts.h"
@@ -25,7 +25,7 @@ INLINE bool reserve_units(Runtime runtime, ulong work) {
     return false;
   // The first test needs no load, and usually folds away.
   if (work <= 1ul << (UNIT_BITS - 1) >> (32 - __builtin_clz(SLUICE_GPU_MAX_CELLS)) ||
-      work <= (1ul << (UNIT_BITS - 1)) >> (32 - __builtin_clz(SETUP(runtime, cell_limit))))
+      work <= (1ul << (UNIT_BITS - 1)) >> (32 - __builtin_clz(SETUP(runtime, most_listed))))
     return true;
   return UPDATE_COUNT(runtime, fetch_add64, wide_units, work) + work <= 1ul << (UNIT_BITS - 2);
 }

@@ -97,6 +97,12 @@ typedef struct {
   ulong started, ended, completed;
 } Event;
 
+// A user event whose cell the work-item that made it may use again, and the next in their ring.
+typedef struct {
+  Event event;
+  Id next;
+} Reusable;
+
 #define WAITS_IN_CELL 17
 
 // A piece of a wait list.
@@ -112,6 +118,7 @@ typedef struct __attribute__((aligned(16))) {
     uchar kind;
     Command command;
     Event event;
+    Reusable reusable;
     Waits waits;
   };
   // A child's captured values.

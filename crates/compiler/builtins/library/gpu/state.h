@@ -85,10 +85,9 @@ typedef struct __attribute__((aligned(16))) {
   uint children;
   // By item: how many lanes of each warp are used. By group: how many threads a group is lent.
   uint width;
-  // Child `i` is entry `start + i * step` of `list`.
+  // Child `i` is entry `start + i` of `list`.
   Id first_child;
   uint list, start;
-  int step;
 } Batch;
 
 // The children of one batch that were put off together, as a part of `BACKLOG`.
@@ -152,6 +151,8 @@ typedef struct __attribute__((aligned(16))) {
   uint pending, peak;
   ulong total;
   uint has_cancelled;
+  // An estimate of how many of the cells past the cap a single path of the tree has needed.
+  uint path_cells;
   // When the generation ran, if events need times.
   ulong started, ended;
   Backlog backlog;
@@ -190,7 +191,7 @@ typedef struct {
   Counts counts;
   // Copies of what the host has set, which are faster to read.
   ulong default_queue;
-  uint cells, cell_limit, is_profiled;
+  uint cells, cap_cells, least_budget, most_listed, is_profiled;
   // How many barriers across the GPU the block has passed, which of the store's sets of counts is
   // in use, and the number of the last plan that block 0 has broadcast.
   uint meetings, counts_index, broadcasts;

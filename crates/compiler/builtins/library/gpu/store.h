@@ -10,7 +10,8 @@
 // that runs its descendants, in rounds called *generations*.
 //
 // Invariant: a cell that is in use at any time in a generation is not taken again before the next.
-// So whatever a kernel finds in a cell stays there until its generation has ended.
+// So whatever a kernel finds in a cell stays there until its generation has ended, except that one
+// user event may replace another that nothing refers to.
 #pragma once
 
 #include "state.h"
@@ -92,7 +93,7 @@ INLINE global Id *entry(Runtime runtime, List list, uint index) {
 
 // The cell of a batch's child with this index.
 INLINE Id child_of(Runtime runtime, const local Batch *batch, uint index) {
-  return *entry(runtime, batch->list, batch->start + index * batch->step);
+  return *entry(runtime, batch->list, batch->start + index);
 }
 
 // The parent's range and arguments, which the host gives if the dispatcher is to run it.

@@ -236,8 +236,13 @@ static void dispatcher_entry(void) {
   __sluice_dispatch(store, (Block *)local_memory[block_index()], sizeof local_memory[0]);
 }
 
-// Every launch has the same store.
-static void prepare(uint cell_limit) {
+// The cells that a launch may have beyond its cap, as a multiple of those under it.
+static uint reserve_factor;
+
+// Every launch has the same store. The limits are related as the CUDA device relates them.
+static void prepare(uint cap_cells) {
+  uint reserve = cap_cells * reserve_factor, cell_limit = cap_cells + reserve;
+  uint path_cells = cap_cells * CELL_BYTES / 56;
   if (!store)
     store = mmap(0, RESERVED_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mailbox = (SluiceGpuMailbox){.outcome = -1};
@@ -246,13 +251,17 @@ static void prepare(uint cell_limit) {
                                   .cell_bytes = CELL_BYTES,
                                   .cells = mailbox.granted,
                                   .cell_limit = cell_limit,
+                                  .cap_cells = cap_cells,
+                                  .path_cells = path_cells,
+                                  .least_budget = reserve / 2 / path_cells,
+                                  .most_listed = cell_limit,
                                   .is_profiled = true,
                                   .queues = {QUEUE}};
 }
 
 // Runs a parent and its descendants, and returns the outcome.
-static uint launch(Code *parent, uint items, uint cell_limit) {
-  prepare(cell_limit);
+static uint launch(Code *parent, uint items, uint cap_cells) {
+  prepare(cap_cells);
   parent_code = parent;
   run_grid(parent_entry, items);
   run_grid(dispatcher_entry, THREADS);
@@ -260,8 +269,8 @@ static uint launch(Code *parent, uint items, uint cell_limit) {
 }
 
 // The same, with the parent run by the dispatcher. It has barriers if `group_items` is not 0.
-static uint launch_in_parts(Code *parent, uint items, uint group_items, uint cell_limit) {
-  prepare(cell_limit);
+static uint launch_in_parts(Code *parent, uint items, uint group_items, uint cap_cells) {
+  prepare(cap_cells);
   store->setup.runs_parent = true;
   uint traits = SLUICE_GPU_TRAIT_ENQUEUES | (group_items ? SLUICE_GPU_TRAIT_BARRIERS : 0);
   *parent_of(store) = (SluiceGpuParent){.range = {.global_size = {items, 1, 1},

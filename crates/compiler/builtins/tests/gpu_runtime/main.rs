@@ -48,5 +48,14 @@ scenarios!(
     sub_groups_end_together,
     user_events_decide,
     stale_handles_are_harmless,
-    times_cover_descendants
+    times_cover_descendants,
+    deep_branches_with_continuations,
+    a_long_spine_with_many_leaves,
+    a_skewed_quicksort,
+    leaves_that_suddenly_fan_out,
+    a_few_rows_that_fan_out_among_many,
+    a_loop_that_makes_and_releases_events,
+    reused_events_are_told_apart,
+    random_trees_past_the_cap,
+    runaways_fail_before_the_reserve_is_spent
 );

@@ -2,7 +2,7 @@
 // Usage: scenarios NAME SEED
 //
 // Each function that takes an `Item`, the runtime's state for one work-item, stands for a kernel or
-// a block. `launch(parent, items, cell_limit)` runs one with its descendants, and returns the
+// a block. `launch(parent, items, cap_cells)` runs one with its descendants, and returns the
 // outcome. `launch_in_parts` has the runtime run the parent too. A *cell* is the fixed-size record
 // that holds a child or an event, and `mailbox` has the launch's counts.
 //
@@ -10,7 +10,7 @@
 // OpenCL C function of a like name. `Code` is the type of a kernel's function, and `Arguments` is a
 // child's function with one value. A request's `kernel_index` doubles as the block's
 // `SLUICE_GPU_TRAIT_` bits. `host_cells` is the most cells that the host grants, and `host_pause`
-// delays its answers. A launch ends `AT_CAP` if it needs more than `cell_limit`, `NO_MEMORY` if the
+// delays its answers. A launch ends `AT_CAP` if it needs more than `cap_cells`, `NO_MEMORY` if the
 // host denies cells, `STUCK` if children wait for a user event that is never set, and `CANCELLED`
 // if one waited for an event that failed.
 
@@ -161,9 +161,9 @@ static void run_node(Item *item) {
 
 static void plant(Item *item) { add_children(item, 0); }
 
-static void check_forest(uint items, uint cell_limit) {
+static void check_forest(uint items, uint cap_cells) {
   node_count = 0;
-  CHECK(launch(plant, items, cell_limit) == SLUICE_GPU_COMPLETE);
+  CHECK(launch(plant, items, cap_cells) == SLUICE_GPU_COMPLETE);
   CHECK(mailbox.total == node_count && mailbox.refused == 0);
   for (uint index = 0; index < node_count; index++)
     CHECK(nodes[index].unfinished == 0);
@@ -240,13 +240,13 @@ static void branch_from(Item *item, uint depth) {
 static void branch(Item *item) { branch_from(item, arguments_of(item)->value); }
 static void root(Item *item) { branch_from(item, root_depth); }
 
-static void check_tree(uint children, uint items, uint depth, uint cell_limit) {
+static void check_tree(uint children, uint items, uint depth, uint cap_cells) {
   brood = children, width = items, root_depth = depth, runs = joins = 0;
   ulong leaves = 1, total = 0;
   for (uint level = 0; level < depth; level++, leaves *= brood * width)
     total += leaves * brood;
-  CHECK(leaves / width > 2 * cell_limit);
-  CHECK(launch(root, 1, cell_limit) == SLUICE_GPU_COMPLETE);
+  CHECK(leaves / width > 2 * cap_cells);
+  CHECK(launch(root, 1, cap_cells) == SLUICE_GPU_COMPLETE);
   CHECK(runs == leaves && joins == is_joined * total && mailbox.total == total + joins);
 }
 
@@ -531,6 +531,8 @@ static void times_cover_descendants(void) {
   CHECK(times[1][0] == times[0][0] && times[1][1] == times[0][1]);
 }
 
+#include "tight_trees.h"
+
 int main(int argc, char **argv) {
   CHECK(argc == 3);
   random_state = strtoul(argv[2], 0, 10);
@@ -550,5 +552,14 @@ int main(int argc, char **argv) {
   SCENARIO(user_events_decide)
   SCENARIO(stale_handles_are_harmless)
   SCENARIO(times_cover_descendants)
+  SCENARIO(deep_branches_with_continuations)
+  SCENARIO(a_long_spine_with_many_leaves)
+  SCENARIO(a_skewed_quicksort)
+  SCENARIO(leaves_that_suddenly_fan_out)
+  SCENARIO(a_few_rows_that_fan_out_among_many)
+  SCENARIO(a_loop_that_makes_and_releases_events)
+  SCENARIO(reused_events_are_told_apart)
+  SCENARIO(random_trees_past_the_cap)
+  SCENARIO(runaways_fail_before_the_reserve_is_spent)
   return 2;
 }

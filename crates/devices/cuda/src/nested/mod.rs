@@ -11,6 +11,7 @@
 //! context is current on this thread.
 
 mod growth;
+mod limits;
 mod parent;
 mod range;
 mod store;
@@ -77,13 +78,17 @@ impl Stores {
     ) -> Result<Run, Error> {
         let (dispatcher, nested) = parts(launch);
         let device = dispatcher.description;
-        let cap = nested.memory_cap.min(device.info.memory_bytes);
-        let setup = store::setup_for(nested, &launch.launch, cap, dispatcher.cell_bytes);
+        let setup = store::setup_for(
+            nested,
+            &launch.launch,
+            dispatcher.cell_bytes,
+            device.info.memory_bytes,
+        );
         let mut store = match self.idle.iter().rposition(|store| store.can_hold(&setup)) {
             Some(index) => self.idle.remove(index),
             None => Store::new(current, device.handle, &setup)?,
         };
-        let parent = DispatchedParent::of(launch, setup.cell_limit);
+        let parent = DispatchedParent::of(launch, &setup);
         let prepared = store.prepare(current, stream, setup, parent.as_deref());
         let address = store.address();
         let added = self.active.add(store);

@@ -9,7 +9,7 @@
 
 use sluice_abi::gpu::{
     GPU_CAUTIOUS_CELLS, GPU_CAUTIOUS_FAN_OUT, GPU_CHUNK_CELLS, GPU_MAX_LOCAL_BYTES,
-    GPU_PARENT_OFFSET, GPU_STORE_HEADER_BYTES, GPU_USUAL_FAN_OUT, GpuParent,
+    GPU_PARENT_OFFSET, GPU_STORE_HEADER_BYTES, GPU_USUAL_FAN_OUT, GpuParent, GpuSetup,
 };
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_device::KernelLaunch;
@@ -25,18 +25,18 @@ pub(super) struct DispatchedParent {
 }
 
 impl DispatchedParent {
-    /// Describes `launch`, if the dispatcher should run it and can. Its children may have
-    /// `cell_limit` cells.
-    pub fn of(launch: &KernelLaunch, cell_limit: u32) -> Option<Box<Self>> {
+    /// Describes `launch`, if the dispatcher should run it and can.
+    pub fn of(launch: &KernelLaunch, setup: &GpuSetup) -> Option<Box<Self>> {
         let range = launch.launch.range;
         let items = range.global_size.into_iter().fold(1, u64::saturating_mul);
         // The parent's own record takes a cell, which a very small store cannot spare.
-        if items <= most_items_at_once(cell_limit) || cell_limit < GPU_CHUNK_CELLS {
+        if items <= most_items_at_once(setup.cap_cells) || setup.cell_limit < GPU_CHUNK_CELLS {
             return None;
         }
         let kernel = &launch.module.program().kernels[launch.kernel];
         let local_bytes = kernel.local_bytes.next_multiple_of(MEMORY_ALIGN) + launch.local_bytes;
-        // Inline assembly would read the dispatcher's ids, and not the parent's.
+        // Assembly that reads its ids may count on being a CUDA block in other ways too, such as
+        // by using its barrier.
         if kernel.reads_gpu_ids
             || local_bytes > GPU_MAX_LOCAL_BYTES
             || launch.arguments.len() > ARGUMENT_WORDS

@@ -12,21 +12,21 @@
 //! stream has finished it.
 //!
 //! The header starts with a `GpuSetup`, which is what the host tells the device of a launch. The
-//! *dispatcher* is the persistent kernel that runs the children, and the *cap* is the most bytes
-//! that pending children may take. In the mailbox, the device sets `wanted` to a number of cells,
-//! and the host answers in `granted` or `denied`. A `CurrentContext` is proof that the CUDA context
-//! is current on this thread.
+//! *dispatcher* is the persistent kernel that runs the children. In the mailbox, the device sets
+//! `wanted` to a number of cells, and the host answers in `granted` or `denied`. A `CurrentContext`
+//! is proof that the CUDA context is current on this thread.
 
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use cudarc::driver::sys::CUdevice;
 use sluice_abi::gpu::{
-    GPU_CHUNK_CELLS, GPU_MAX_CELLS, GPU_PARENT_OFFSET, GPU_STORE_HEADER_BYTES, GpuMailbox, GpuSetup,
+    GPU_CHUNK_CELLS, GPU_PARENT_OFFSET, GPU_STORE_HEADER_BYTES, GpuMailbox, GpuSetup,
 };
 use sluice_abi::launch::Launch;
 use sluice_device::{Error, Nested};
 
+use super::limits::Limits;
 use super::parent::DispatchedParent;
 use super::range::GrowingRange;
 use crate::context::{CurrentContext, StreamHandle};
@@ -201,13 +201,23 @@ unsafe fn mailbox_word<'a>(page: u64, offset: usize) -> &'a AtomicU32 {
 }
 
 /// What the device is told of a launch, but for what depends on its store.
-pub(super) fn setup_for(nested: &Nested, launch: &Launch, cap: u64, cell_bytes: u32) -> GpuSetup {
+pub(super) fn setup_for(
+    nested: &Nested,
+    launch: &Launch,
+    cell_bytes: u32,
+    device_bytes: u64,
+) -> GpuSetup {
+    let Limits { cell_limit, cap_cells, path_cells, least_budget, most_listed } =
+        Limits::new(nested.memory_cap, cell_bytes, device_bytes);
     let mut setup = GpuSetup {
         default_queue: launch.default_queue,
         print_buffer: launch.print_buffer,
         cell_bytes,
-        // Cell 0 holds nothing, so the cap does not count it.
-        cell_limit: (cap / u64::from(cell_bytes) + 1).min(GPU_MAX_CELLS.into()) as u32,
+        cell_limit,
+        cap_cells,
+        path_cells,
+        least_budget,
+        most_listed,
         is_profiled: nested.profiled.into(),
         ..GpuSetup::default()
     };

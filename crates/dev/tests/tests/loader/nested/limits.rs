@@ -126,8 +126,7 @@ fn children_of_unlike_sizes_each_run_once(cl: &Cl) {
     assert_eq!(run(cl, source, 1000, 1000), Vec::from_iter(expected));
 }
 
-// A GPU reuses an event's memory only from the next generation of children on.
-test!(released_events_take_no_memory.only(Devices::Cpu).with(SMALL_CAP));
+test!(released_events_take_no_memory.with(SMALL_CAP));
 fn released_events_take_no_memory(cl: &Cl) {
     let source = "kernel void run(global int *out) {
         for (int i = 0; i < 100000; i++) {

@@ -7,6 +7,7 @@ mod events;
 mod limits;
 mod queues;
 mod random_trees;
+mod tight_trees;
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Event, Range};
