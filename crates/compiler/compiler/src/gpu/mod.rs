@@ -32,6 +32,7 @@ mod pointers;
 pub mod probe;
 mod prologue;
 mod shared_memory;
+mod special_registers;
 mod specialise;
 mod speculate;
 mod unroll;
