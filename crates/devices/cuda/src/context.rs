@@ -9,6 +9,7 @@
 //! stores through its first parameter.
 
 use std::ffi::c_uint;
+use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -41,6 +42,12 @@ impl<T> PartialEq for Handle<T> {
 }
 
 impl<T> Eq for Handle<T> {}
+
+impl<T> Hash for Handle<T> {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.hash(hasher);
+    }
+}
 
 pub(crate) type StreamHandle = Handle<sys::CUstream_st>;
 

@@ -17,6 +17,10 @@ use sluice_device::Error;
 use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::driver::{cuda, cuda_get};
 use crate::launch::{Grid, Shape};
+use crate::library::{Feature, library};
+
+/// A `CUgraphEdgeData` that leaves by a kernel's programmatic port, and has the programmatic type.
+const PROGRAMMATIC_EDGE: [u8; 8] = [1, 0, 1, 0, 0, 0, 0, 0];
 
 /// Launches of one graph never overlap, so each belongs to one stream.
 pub(crate) struct Graph {
@@ -35,15 +39,13 @@ struct Node {
 }
 
 impl Graph {
-    /// A graph that runs `grids` one after another. Making it takes about 200 µs.
-    pub fn new<'a>(
-        current: &CurrentContext,
-        grids: impl Iterator<Item = Grid<'a>>,
-    ) -> Result<Self, Error> {
+    /// A graph that runs `grids` one after another. If the GPU `can_overlap`, each is a programmatic
+    /// dependent launch. Making it takes about 200 µs.
+    pub fn new(current: &CurrentContext, grids: &[Grid], can_overlap: bool) -> Result<Self, Error> {
         // SAFETY: a context is current.
         let template = Handle(unsafe { cuda_get!(cuGraphCreate(0))? });
         let mut graph = Self { template, nodes: Vec::new(), executable: Handle(null_mut()) };
-        match graph.build(grids) {
+        match graph.build(grids, can_overlap && library().lacks(Feature::EdgeData).is_none()) {
             Ok(()) => Ok(graph),
             Err(error) => {
                 graph.destroy(current);
@@ -52,16 +54,24 @@ impl Graph {
         }
     }
 
-    fn build<'a>(&mut self, grids: impl Iterator<Item = Grid<'a>>) -> Result<(), Error> {
+    fn build(&mut self, grids: &[Grid], overlaps: bool) -> Result<(), Error> {
+        let template = self.template.0;
         for grid in grids {
+            let last = self.nodes.last().map(|last| &raw const last.handle.0);
             // The driver refuses an empty list unless it is null.
-            let (after, count) =
-                self.nodes.last().map_or((null(), 0), |last| (&raw const last.handle.0, 1));
+            let (after, count) = last.filter(|_| !overlaps).map_or((null(), 0), |last| (last, 1));
             // SAFETY: the graph and its last node are live, and the driver copies the description.
             let node = grid.described(|it| unsafe {
-                cuda_get!(cuGraphAddKernelNode_v2(self.template.0, after, count, it))
-            });
-            self.nodes.push(Node { handle: Handle(node?), launched: None, arguments: Vec::new() });
+                cuda_get!(cuGraphAddKernelNode_v2(template, after, count, it))
+            })?;
+            if let Some(last) = last.filter(|_| overlaps) {
+                let edge = &PROGRAMMATIC_EDGE;
+                // SAFETY: both nodes are kernels of this graph.
+                unsafe {
+                    cuda!(cuGraphAddDependencies_v2(template, last, &raw const node, edge, 1))?
+                };
+            }
+            self.nodes.push(Node { handle: Handle(node), launched: None, arguments: Vec::new() });
         }
         // SAFETY: the graph is live.
         self.executable =
@@ -73,11 +83,11 @@ impl Graph {
     ///
     /// # Safety
     /// As for [`Grid::on_stream`].
-    pub unsafe fn launch<'a>(
+    pub unsafe fn launch(
         &mut self,
         _: &CurrentContext,
         stream: StreamHandle,
-        grids: impl Iterator<Item = Grid<'a>>,
+        grids: &[Grid],
     ) -> Result<(), Error> {
         // SAFETY: the graph is live, and the driver copies each description.
         unsafe {

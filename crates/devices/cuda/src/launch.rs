@@ -44,7 +44,7 @@ fn spans(range: &Range, dim: usize) -> impl Iterator<Item = Span> {
 
 /// A grid's launch configuration: what the driver must work out again if it changes from one launch
 /// to the next.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     pub function: Handle<sys::CUfunc_st>,
     pub blocks: [u32; 3],
@@ -102,10 +102,11 @@ pub(crate) fn variant_name(launch: &KernelLaunch) -> String {
     let kernel = &launch.module.program().kernels[launch.kernel];
     let GridFacts { is_plain, are_buffers_apart, .. } = kernel.geometry.grid;
     match kernel.gpu.coarsening {
-        Coarsening::NONE if is_plain && are_buffers_apart => "the specialised entry".into(),
-        Coarsening::NONE => "the general entry".into(),
+        _ if kernel.gpu.has_warp_per_item => "a variant with a warp for each work-item".into(),
+        Coarsening::NONE if is_plain && are_buffers_apart => "a specialised variant".into(),
+        Coarsening::NONE => "a general variant".into(),
         Coarsening { groups, dimension } => {
-            format!("the entry coarsened by {groups} along dimension {dimension}")
+            format!("a variant coarsened by {groups} along dimension {dimension}")
         }
     }
 }

@@ -1,25 +1,29 @@
-//! Launching kernels on one stream at the least cost to the host, by caching CUDA graphs and by
-//! batching.
+//! Launching kernels on one stream at the least cost to the host, by batching them and by caching
+//! CUDA graphs.
 //!
-//! A kernel that keeps coming with the same [`Shape`], or launch configuration, gets a [`Graph`] of
-//! its own. Kernels that come faster than the driver can launch them are collected into a *launch
-//! batch*, which goes as one graph. A kernel is held for a batch only while launches follow each
-//! other at once, or the GPU is far behind, so the GPU is seldom left idle.
+//! Kernels that come in quick succession are collected into a *launch batch*, which goes as one
+//! [`Graph`]. The batches of a burst double in length, so the GPU is never kept waiting for much
+//! longer than the burst has lasted. A sequence of [`Shape`]s, or launch configurations, that keeps
+//! coming gets a graph of its own, even if it is only one. Other batches share a graph for their
+//! length.
 //!
 //! A `Grid` is one CUDA launch, a *job* is a submitted OpenCL command, and a *burst* is a run of
 //! launches in quick succession. A `CurrentContext` is proof that the CUDA context is current on
 //! this thread.
 
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
+use cudarc::driver::sys::CUfunc_st;
 use sluice_device::Error;
 
-use crate::context::{CurrentContext, StreamHandle};
+use crate::context::{CurrentContext, Handle, StreamHandle};
 use crate::graph::Graph;
 use crate::launch::{Grid, Shape};
 use crate::library::{Feature, library};
 
-/// How many kernels make a launch batch.
+/// The most jobs in a launch batch.
 pub(crate) const BATCH_SIZE: usize = 16;
 /// If launches follow each other sooner than this, the driver's part of each, with its signal and
 /// any timestamp, is a large share of the program's time.
@@ -27,16 +31,21 @@ const BURST_INTERVAL: Duration = Duration::from_micros(10);
 /// With more jobs than this on a stream, the GPU itself is behind, and not just the host in
 /// noticing which have ended.
 const BACKLOG: usize = 128;
-/// So many launches of one shape repay the making of a graph.
-const REPEATS_WORTH_A_GRAPH: u32 = 64;
-/// How many kernels are remembered.
-const MOST_KNOWN: usize = 32;
+/// So many launches repay the making of a graph.
+const LAUNCHES_WORTH_A_GRAPH: usize = 64;
+/// A batch of this many grids gains from a graph even if each node must change its function.
+const SHORTEST_SHARED: usize = 4;
+/// Where a shared graph can serve, a graph of its own saves a sequence less, and so needs more use.
+const LAUNCHES_WORTH_A_SECOND_GRAPH: usize = 512;
+/// The most sequences that are remembered. Then all are forgotten.
+const MOST_SEQUENCES: usize = 512;
 
 pub(crate) struct Launcher {
-    known: Vec<KnownKernel>,
-    /// The index in `known` of the next to be evicted, first in, first out.
-    oldest: usize,
-    batch_graph: Option<Graph>,
+    /// Whether the GPU can overlap a kernel's launch with the end of the one before it.
+    can_overlap: bool,
+    /// The kernels that have been launched on this stream.
+    known: HashSet<Handle<CUfunc_st>>,
+    sequences: HashMap<Key, Sequence>,
     last_launch: Instant,
     /// A saturating counter that detects bursts. It rises with each launch that comes within
     /// [`BURST_INTERVAL`] of the last, and falls faster with each other. So a burst outlasts a
@@ -44,33 +53,38 @@ pub(crate) struct Launcher {
     burst_score: usize,
 }
 
-/// A kernel that has been launched on this stream.
-struct KnownKernel {
-    shape: Shape,
-    repeats: u32,
+/// A number of grids, and the hash of their shapes unless any will do. Sequences whose hashes
+/// collide only share a graph.
+type Key = (usize, Option<u64>);
+
+#[derive(Default)]
+struct Sequence {
+    /// How many grids it has come with, since the last attempt to make its graph.
+    launches: usize,
     graph: Option<Graph>,
 }
 
 impl Launcher {
-    pub fn new() -> Self {
-        let last_launch = Instant::now();
-        Self { known: Vec::new(), oldest: 0, batch_graph: None, last_launch, burst_score: 0 }
+    pub fn new(can_overlap: bool) -> Self {
+        let (known, sequences) = Default::default();
+        Self { can_overlap, known, sequences, last_launch: Instant::now(), burst_score: 0 }
     }
 
-    /// Whether a kernel that comes now, behind `ahead` jobs, should wait for a launch batch. The
-    /// first ones of a burst do not, which gives the GPU something to do. Nor does one that is new
-    /// here: the driver may refuse it, and the failure of a batched job also fails those that were
-    /// batched after it.
-    pub fn should_wait(&mut self, shape: &Shape, ahead: usize) -> bool {
+    /// The length of the batch that a kernel should wait for, if it comes now behind `ahead` jobs.
+    /// There is none for a kernel that is new here: the driver may refuse it, and the failure of a
+    /// batched job also fails those that were batched after it.
+    pub fn batch_length(&mut self, shape: &Shape, ahead: usize) -> Option<usize> {
         self.burst_score = if ahead > 0 && self.last_launch.elapsed() < BURST_INTERVAL {
             (self.burst_score + 1).min(2 * BATCH_SIZE)
         } else {
             self.burst_score.saturating_sub(BATCH_SIZE / 4)
         };
-        (self.is_in_burst() || ahead > BACKLOG) && self.find(shape).is_some()
+        // This gives lengths of 1, 2, 4, 8 and then 16.
+        let length = if ahead > BACKLOG { BATCH_SIZE } else { 1 << (self.burst_score + 1).ilog2() };
+        self.known.contains(&shape.function).then_some(length.min(BATCH_SIZE))
     }
 
-    /// Whether launches are coming in quick succession.
+    /// Whether launches have been coming in quick succession for some time.
     pub fn is_in_burst(&self) -> bool {
         self.burst_score > BATCH_SIZE
     }
@@ -85,8 +99,8 @@ impl Launcher {
         self.burst_score = 0;
     }
 
-    /// Launches one kernel. It `may_overlap` if the GPU can do that, and the stream's last operation
-    /// is a kernel that may still be running.
+    /// Launches `grids` in order. The first `follows_kernel` if the stream's last operation is a
+    /// kernel that may still be running. An error comes with the number that were launched.
     ///
     /// # Safety
     /// As for [`Grid::on_stream`].
@@ -94,79 +108,65 @@ impl Launcher {
         &mut self,
         current: &CurrentContext,
         stream: StreamHandle,
-        grid: Grid,
-        may_overlap: bool,
-    ) -> Result<(), Error> {
-        // SAFETY: the caller vouches for the grid, and for the GPU.
-        let directly = || unsafe { grid.launch(current, stream, may_overlap) };
-        let Some(index) = self.find(&grid.shape) else {
-            directly()?;
-            self.remember(current, grid.shape);
-            return Ok(());
-        };
-        let known = &mut self.known[index];
-        known.repeats = if known.shape == grid.shape { known.repeats.saturating_add(1) } else { 0 };
-        known.shape = grid.shape;
+        grids: &[Grid],
+        follows_kernel: bool,
+    ) -> Result<(), (usize, Error)> {
         // A graph costs the host less, but leaves a longer gap after a running kernel.
-        let is_by_graph = !may_overlap
-            && known.repeats >= REPEATS_WORTH_A_GRAPH
-            // SAFETY: as above.
-            && unsafe { launch_chain(&mut known.graph, current, stream, std::iter::once(grid)) };
-        if is_by_graph { Ok(()) } else { directly() }
-    }
-
-    /// Launches [`BATCH_SIZE`] kernels, or none of them. Returns whether it did.
-    ///
-    /// # Safety
-    /// As for [`Grid::on_stream`].
-    pub unsafe fn launch_batch<'a>(
-        &mut self,
-        current: &CurrentContext,
-        stream: StreamHandle,
-        grids: impl Iterator<Item = Grid<'a>> + Clone,
-    ) -> bool {
-        // SAFETY: the caller vouches for the grids.
-        unsafe { launch_chain(&mut self.batch_graph, current, stream, grids) }
+        if !(grids.len() == 1 && follows_kernel && self.can_overlap)
+            && let Some(graph) = self.graph_for(current, grids)
+            // SAFETY: the caller vouches for the grids.
+            && unsafe { graph.launch(current, stream, grids) }.is_ok()
+        {
+            return Ok(());
+        }
+        for (index, grid) in grids.iter().enumerate() {
+            let may_overlap = self.can_overlap && (follows_kernel || index > 0);
+            // SAFETY: as above, and the GPU can overlap if it is asked to.
+            unsafe { grid.launch(current, stream, may_overlap) }.map_err(|error| (index, error))?;
+            self.known.insert(grid.shape.function);
+        }
+        Ok(())
     }
 
     /// Forgets every kernel, as must be done before a module is unloaded.
     pub fn forget(&mut self, current: &CurrentContext) {
-        let graphs = self.known.drain(..).filter_map(|known| known.graph);
-        graphs.chain(self.batch_graph.take()).for_each(|graph| graph.destroy(current));
+        self.known.clear();
+        self.forget_sequences(current);
     }
 
-    fn find(&self, shape: &Shape) -> Option<usize> {
-        self.known.iter().position(|known| known.shape.function == shape.function)
+    fn forget_sequences(&mut self, current: &CurrentContext) {
+        let graphs = self.sequences.drain().filter_map(|(_, sequence)| sequence.graph);
+        graphs.for_each(|graph| graph.destroy(current));
     }
 
-    fn remember(&mut self, current: &CurrentContext, shape: Shape) {
-        let known = KnownKernel { shape, repeats: 0, graph: None };
-        if self.known.len() < MOST_KNOWN {
-            return self.known.push(known);
+    /// Counts `grids`, and gives a graph for them if they have earned one.
+    fn graph_for(&mut self, current: &CurrentContext, grids: &[Grid]) -> Option<&mut Graph> {
+        if self.sequences.len() >= MOST_SEQUENCES {
+            self.forget_sequences(current);
         }
-        let forgotten = std::mem::replace(&mut self.known[self.oldest], known);
-        self.oldest = (self.oldest + 1) % MOST_KNOWN;
-        forgotten.graph.into_iter().for_each(|graph| graph.destroy(current));
+        let mut hasher = DefaultHasher::new();
+        grids.iter().for_each(|grid| grid.shape.hash(&mut hasher));
+        let (own, shared) = ((grids.len(), Some(hasher.finish())), (grids.len(), None));
+        let can_overlap = self.can_overlap;
+        let mut earns = |key, worth| {
+            let found = self.sequences.entry(key).or_default();
+            found.launches += grids.len();
+            // A graph is only a quicker way, so its errors are left for an ordinary launch to meet.
+            // Making one and first launching it take device memory, which may have been used up.
+            if found.graph.is_none()
+                && found.launches >= worth
+                && library().lacks(Feature::Graphs).is_none()
+            {
+                let graph = Graph::new(current, grids, can_overlap).ok();
+                *found = Sequence { launches: 0, graph };
+            }
+            found.graph.is_some().then_some(key)
+        };
+        let key = match grids.len() {
+            ..SHORTEST_SHARED => earns(own, LAUNCHES_WORTH_A_GRAPH),
+            _ => earns(own, LAUNCHES_WORTH_A_SECOND_GRAPH)
+                .or_else(|| earns(shared, LAUNCHES_WORTH_A_GRAPH)),
+        };
+        self.sequences.get_mut(&key?)?.graph.as_mut()
     }
-}
-
-/// Launches `grids` through `graph`, which is made from the first that come. Returns whether it
-/// did.
-///
-/// A graph is only a quicker way, so its errors are left for an ordinary launch to meet. Making one
-/// and first launching it take device memory, which a program may have used up.
-///
-/// # Safety
-/// As for [`Grid::on_stream`].
-unsafe fn launch_chain<'a>(
-    graph: &mut Option<Graph>,
-    current: &CurrentContext,
-    stream: StreamHandle,
-    grids: impl Iterator<Item = Grid<'a>> + Clone,
-) -> bool {
-    if graph.is_none() && library().lacks(Feature::Graphs).is_none() {
-        *graph = Graph::new(current, grids.clone()).ok();
-    }
-    // SAFETY: the caller vouches for the grids.
-    graph.as_mut().is_some_and(|graph| unsafe { graph.launch(current, stream, grids) }.is_ok())
 }

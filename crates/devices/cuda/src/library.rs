@@ -37,6 +37,8 @@ pub(crate) enum Feature {
     Required,
     MemoryPools,
     Graphs,
+    /// Edges of a graph that are not plain dependencies.
+    EdgeData,
     CooperativeLaunch,
 }
 
@@ -164,6 +166,11 @@ functions! {
         cuGraphExecKernelNodeSetParams_v2(CUgraphExec, CUgraphNode, *const CUDA_KERNEL_NODE_PARAMS);
         cuGraphInstantiateWithFlags(*mut CUgraphExec, CUgraph, u64);
         cuGraphLaunch(CUgraphExec, CUstream);
+    }
+    EdgeData {
+        cuGraphAddDependencies_v2(
+            CUgraph, *const CUgraphNode, *const CUgraphNode, *const [u8; 8], usize
+        );
     }
     CooperativeLaunch {
         cuLaunchCooperativeKernel(

@@ -27,7 +27,7 @@ use smallvec::SmallVec;
 use crate::context::{CurrentContext, StreamHandle};
 use crate::driver::cuda;
 use crate::in_flight::{InFlightJob, JobPools, Route};
-use crate::launch::Shape;
+use crate::launch::{Grid, Shape};
 use crate::launcher::{BATCH_SIZE, Launcher};
 use crate::library::{Status, library};
 use crate::timing::{TimerWord, Timestamp};
@@ -46,8 +46,6 @@ pub(crate) struct Stream {
     pub counter: u64,
     /// The address of its [`TIMER_WORDS`], which its jobs take in turn.
     timer_words: u64,
-    /// Whether the GPU can overlap a kernel's launch with the end of the one before it.
-    can_overlap: bool,
     /// Whether its last operation is the kernel of a simple job.
     ends_with_kernel: bool,
     /// The number of the last job.
@@ -72,13 +70,12 @@ impl Stream {
             handle: current.new_stream()?,
             counter,
             timer_words,
-            can_overlap,
             ends_with_kernel: false,
             issued: 0,
             signalled: 0,
             jobs: VecDeque::new(),
             batch: Vec::new(),
-            launcher: Launcher::new(),
+            launcher: Launcher::new(can_overlap),
         })
     }
 
@@ -115,28 +112,28 @@ impl Stream {
         let mut in_flight = InFlightJob::new(job);
         let shape = in_flight.prepare_simple(current, route, &mut pools.slots);
         let ahead = self.jobs.len();
-        let is_urgent_copy = in_flight.copy.is_some() && in_flight.is_urgent();
-        let waits =
-            !is_urgent_copy && shape.is_some_and(|shape| self.launcher.should_wait(&shape, ahead));
-        match shape {
-            // The failure of a kernel that is not batched must not spread to those that were.
-            Some(_) if !waits => self.flush_batch(current),
-            Some(_) => {}
-            None => {
+        let length = shape.and_then(|shape| self.launcher.batch_length(&shape, ahead));
+        match (shape, length) {
+            (None, _) => {
                 let handle = self.flush(current);
                 in_flight.issue(current, handle, route, pools);
             }
+            // The failure of a kernel that is not batched must not spread to those that were.
+            (_, None) => self.flush_batch(current),
+            _ => {}
         }
         self.batch.extend(shape);
         let is_urgent = in_flight.is_urgent();
+        let is_download = in_flight.downloaded().is_some();
         self.issued += 1;
         // A signal must not come before the job's times.
-        let signals_itself = is_urgent_copy && !in_flight.is_timed();
+        let signals_itself = is_download && in_flight.copy.is_some() && !in_flight.is_timed();
         if let Some(copy) = in_flight.copy.as_mut().filter(|_| signals_itself) {
             copy.signal_at_end(self.counter, self.issued);
         }
         self.jobs.push_back(in_flight);
-        if !waits || self.batch.len() == BATCH_SIZE {
+        // The application is likely to wait for a download.
+        if is_download || length.is_none_or(|length| self.batch.len() >= length) {
             self.flush_batch(current);
             if signals_itself && self.ends_with_kernel {
                 self.note_signal();
@@ -220,13 +217,8 @@ impl Stream {
         }
         debug_assert!(self.batch.len() <= BATCH_SIZE.min(self.jobs.len()));
         let (first, end) = (self.jobs.len() - self.batch.len(), self.jobs.len());
-        let (launched, result) = self.launch_batched(current, first);
-        // Jobs that depend on these and have already been started fail with them, since the
-        // scheduler passes a failure on to dependent events.
-        if let Err(error) = result {
-            self.jobs.range_mut(launched..).for_each(|in_flight| in_flight.fail(error.clone()));
-        }
-        self.ends_with_kernel = launched == end;
+        let result = self.launch_batched(current, first);
+        let launched = result.as_ref().map_or_else(|(count, _)| first + count, |()| end);
         let (retired, signalled) = (self.retired(), self.signalled);
         for index in first..launched {
             if self.reports_previous(index, signalled) {
@@ -235,29 +227,23 @@ impl Stream {
             }
             if self.jobs[index].is_timed() {
                 // A kernel ends as the next one in its batch starts.
-                let [[start, end], [next, _]] =
+                let [[start, own_end], [next, _]] =
                     [1, 2].map(|step| self.timer_words(retired + index as u64 + step));
-                let end = if index + 1 == launched { end } else { next };
-                self.jobs[index].stamps.extend([start, end].map(Timestamp::Timer));
+                let stamps = [start, if index + 1 == end { own_end } else { next }];
+                self.jobs[index].stamps.extend(stamps.map(Timestamp::Timer));
             }
         }
-        if launched > first && self.jobs[launched - 1].is_timed() {
-            self.report_end(current, launched - 1, self.batch[launched - 1 - first]);
+        self.ends_with_kernel = launched == end;
+        match result {
+            Ok(()) if self.jobs[end - 1].is_timed() => self.note_signal(),
+            Ok(()) => {}
+            // Jobs that depend on these and have already been started fail with them, since the
+            // scheduler passes a failure on to dependent events.
+            Err((_, error)) => {
+                self.jobs.range_mut(launched..).for_each(|in_flight| in_flight.fail(error.clone()));
+            }
         }
         self.batch.clear();
-    }
-
-    /// Follows the last kernel that was launched, which is the job's at `index` and has this `shape`,
-    /// with a grid that stores the time and a signal. If this fails, the job seems to end when it is
-    /// retired.
-    fn report_end(&mut self, current: &CurrentContext, index: usize, shape: Shape) {
-        let [_, end] = self.timer_words(self.retired() + index as u64 + 1);
-        let grid = self.jobs[index].grid(shape);
-        let grid = grid.report_only(end.clear(current).0, self.counter, self.issued);
-        // SAFETY: it writes only the word and the counter, which last as long as the context.
-        if unsafe { grid.launch(current, self.handle, self.can_overlap) }.is_ok() {
-            self.note_signal();
-        }
     }
 
     /// Whether the kernel of the job at `index` is to signal the end of the job before it, if the
@@ -270,47 +256,34 @@ impl Stream {
         index > 0 && number > signalled && (self.jobs[index - 1].is_urgent() || is_overdue)
     }
 
-    /// Launches the jobs in the batch, from the index `first` on. Gives the index of the first that
-    /// was not launched, and why if there is one.
+    /// Launches the jobs in the batch, from the index `first` on. If the last is timed, one more grid
+    /// stores the time and a signal. An error comes with the number of grids that were launched.
     fn launch_batched(
         &mut self,
         current: &CurrentContext,
         first: usize,
-    ) -> (usize, Result<(), Error>) {
-        let (retired, end) = (self.retired(), self.jobs.len());
-        let headers = (first..end).map(|index| {
-            let is_timed = |index: usize| index >= first && self.jobs[index].is_timed();
-            let number = retired + index as u64 + 1;
-            let stamps = is_timed(index) || index.checked_sub(1).is_some_and(is_timed);
-            let stamp = if stamps { self.timer_words(number)[0].clear(current).0 } else { 0 };
-            let signal =
-                if self.reports_previous(index, self.signalled) { self.counter } else { 0 };
-            (stamp, signal)
-        });
-        let headers: SmallVec<[_; BATCH_SIZE]> = headers.collect();
-        let Self { jobs, batch, launcher, handle, .. } = self;
-        let grids = (first..end).map(|index| {
-            let mut grid = jobs[index].grid(batch[index - first]);
-            (grid.header.stamp_address, grid.header.signal_address) = headers[index - first];
-            if grid.header.signal_address != 0 {
-                grid.header.signal_value = retired + index as u64;
+    ) -> Result<(), (usize, Error)> {
+        let mut grids = SmallVec::<[Grid; BATCH_SIZE + 1]>::new();
+        let mut follows_timed = false;
+        for (index, &shape) in (first..).zip(&self.batch) {
+            let (job, previous) = (&self.jobs[index], self.retired() + index as u64);
+            let mut grid = job.grid(shape);
+            if job.is_timed() || follows_timed {
+                grid.header.stamp_address = self.timer_words(previous + 1)[0].clear(current).0;
             }
-            grid
-        });
-        if batch.len() == BATCH_SIZE
-            // SAFETY: `self.jobs` holds each job until the stream has finished it.
-            && unsafe { launcher.launch_batch(current, *handle, grids.clone()) }
-        {
-            return (end, Ok(()));
-        }
-        for (index, grid) in (first..).zip(grids) {
-            let follows_kernel = index > first || index > 0 && self.ends_with_kernel;
-            let may_overlap = self.can_overlap && follows_kernel;
-            // SAFETY: as above.
-            if let Err(error) = unsafe { launcher.launch(current, *handle, grid, may_overlap) } {
-                return (index, Err(error));
+            if self.reports_previous(index, self.signalled) {
+                (grid.header.signal_address, grid.header.signal_value) = (self.counter, previous);
             }
+            follows_timed = job.is_timed();
+            grids.push(grid);
         }
-        (end, Ok(()))
+        if let Some(last) = grids.last().filter(|_| follows_timed) {
+            let end = self.timer_words(self.issued)[1].clear(current).0;
+            grids.push(last.report_only(end, self.counter, self.issued));
+        }
+        let follows_kernel = first > 0 && self.ends_with_kernel;
+        // SAFETY: `self.jobs` holds each job until the stream has finished it, and the timer words
+        // and the counter last as long as the context.
+        unsafe { self.launcher.launch(current, self.handle, &grids, follows_kernel) }
     }
 }

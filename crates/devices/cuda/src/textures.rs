@@ -40,14 +40,14 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// `None` for an image of one dimension, or of integers that are not normalised.
+    /// `None` for an image of one dimension, or of integers that are not unsigned and normalised.
+    /// Signed ones span twice the range, over which the units' 8-bit weights miss the conformance
+    /// tests' bound.
     pub fn of(pixels: &Pixels) -> Option<Self> {
         use CUarray_format::*;
         let [pixel_bytes, channel_bytes, _, data_type] = pixels.format.to_le_bytes();
-        // These are the low bytes of `CL_SNORM_INT8`, `CL_SNORM_INT16` and so on.
+        // These are the low bytes of `CL_UNORM_INT8`, `CL_UNORM_INT16` and so on.
         let channel = match data_type {
-            0xD0 => CU_AD_FORMAT_SIGNED_INT8,
-            0xD1 => CU_AD_FORMAT_SIGNED_INT16,
             0xD2 => CU_AD_FORMAT_UNSIGNED_INT8,
             0xD3 => CU_AD_FORMAT_UNSIGNED_INT16,
             0xDD => CU_AD_FORMAT_HALF,

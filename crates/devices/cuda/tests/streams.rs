@@ -379,6 +379,12 @@ fn an_array_is_copied_only_when_its_pixels_have_changed() {
         GPU.textures(Pixels { shape, format, region, extent: [4, 4, 1], version })
     };
     assert!(textures(Shape::Image1d, 32).is_none());
+    // It is `CL_R` of `CL_SNORM_INT8`.
+    let (region, extent) = (Region { row_pitch: 32, ..device(&memory) }, [4, 4, 1]);
+    let (shape, format) = (Shape::Image2d, 0xD0B0_0101);
+    assert!(
+        GPU.textures(Pixels { shape, format, region, extent, version: version.clone() }).is_none()
+    );
     let kinds = [(Shape::Image2d, 32), (Shape::Image2d, 16), (Shape::Image3d, 32)];
     let all = kinds.map(|(shape, row_pitch)| textures(shape, row_pitch).unwrap());
     assert_eq!(count("live_arrays"), 2);

@@ -37,7 +37,7 @@ const SPIN: Duration = Duration::from_millis(2);
 const LINGER: Duration = Duration::from_micros(100);
 /// So long with no activity means that a burst of submissions is over. Its last jobs may still lack
 /// the stream operation that updates the counter.
-const BURST_GAP: Duration = Duration::from_micros(25);
+const BURST_GAP: Duration = Duration::from_micros(15);
 /// A sleep lasts the time since the last activity, divided by this.
 const SLEEP_DIVISOR: u32 = 64;
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);

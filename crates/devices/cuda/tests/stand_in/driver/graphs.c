@@ -22,7 +22,7 @@ typedef struct {
 // A graph is a chain, and its own executable form.
 typedef struct {
   Node nodes[GRAPH_NODES];
-  size_t length;
+  size_t length, edges;
 } Graph;
 
 // A test can tell from these what became of graphs.
@@ -37,15 +37,24 @@ int cuGraphCreate(Graph **made) {
 
 int cuGraphAddKernelNode_v2(Node **made, Graph *graph, Node *const *after, size_t count) {
   ENTER();
-  if (graph->length == GRAPH_NODES || count != (graph->length > 0) ||
+  if (graph->length == GRAPH_NODES || count > 1 ||
       (count && *after != &graph->nodes[graph->length - 1]))
     return INVALID_VALUE;
+  graph->edges += count;
   *made = &graph->nodes[graph->length++];
   return SUCCESS;
 }
 
+int cuGraphAddDependencies_v2(Graph *graph, Node *const *from, Node *const *to) {
+  ENTER();
+  graph->edges++;
+  return *from + 1 == *to ? SUCCESS : INVALID_VALUE;
+}
+
 int cuGraphInstantiateWithFlags(Graph **made, Graph *graph) {
   ENTER();
+  if (graph->edges + 1 != graph->length)
+    abort();
   *made = graph;
   return SUCCESS;
 }
