@@ -42,7 +42,7 @@ impl JobPools {
 
 /// A job that has been issued and not yet retired.
 pub(crate) struct InFlightJob {
-    pub job: Job,
+    pub job: Box<Job>,
     /// How many entries of the driver's queue it takes.
     pub operations: usize,
     /// Whether an update of the stream's counter of finished jobs follows it. If so, no later job
@@ -91,9 +91,9 @@ enum CompletionAction {
 /// What becomes of a job that has left its stream.
 pub(crate) enum Retired {
     /// Its event is to be ended with this result.
-    Ended(Job, Result<(), Error>),
+    Ended(Box<Job>, Result<(), Error>),
     /// It goes on to the threads that do large transfers.
-    ToStage(Job),
+    ToStage(Box<Job>),
 }
 
 /// The grid of a job that is one CUDA launch, and needs nothing else on its stream or afterwards.
@@ -109,7 +109,7 @@ pub(crate) fn only_grid(job: &Job) -> Option<launch::Grid<'_>> {
 impl InFlightJob {
     /// A job that has nothing on its stream yet.
     #[inline]
-    pub fn new(job: Job) -> Self {
+    pub fn new(job: Box<Job>) -> Self {
         let sample = match &job.command {
             Command::Launch(launch) => GpuModule::of(&*launch.module).sampler.count_launch(),
             _ => None,

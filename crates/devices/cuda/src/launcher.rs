@@ -11,11 +11,11 @@
 //! launches in quick succession. A `CurrentContext` is proof that the CUDA context is current on
 //! this thread.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::time::{Duration, Instant};
 
 use cudarc::driver::sys::CUfunc_st;
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use sluice_device::Error;
 
 use crate::context::{CurrentContext, Handle, StreamHandle};
@@ -28,6 +28,8 @@ pub(crate) const BATCH_SIZE: usize = 16;
 /// If launches follow each other sooner than this, the driver's part of each, with its signal and
 /// any timestamp, is a large share of the program's time.
 const BURST_INTERVAL: Duration = Duration::from_micros(10);
+/// So long with no launch means that a burst is over.
+pub(crate) const BURST_GAP: Duration = Duration::from_micros(15);
 /// With more jobs than this on a stream, the GPU itself is behind, and not just the host in
 /// noticing which have ended.
 const BACKLOG: usize = 128;
@@ -44,8 +46,8 @@ pub(crate) struct Launcher {
     /// Whether the GPU can overlap a kernel's launch with the end of the one before it.
     can_overlap: bool,
     /// The kernels that have been launched on this stream.
-    known: HashSet<Handle<CUfunc_st>>,
-    sequences: HashMap<Key, Sequence>,
+    known: FxHashSet<Handle<CUfunc_st>>,
+    sequences: FxHashMap<Key, Sequence>,
     last_launch: Instant,
     /// A saturating counter that detects bursts. It rises with each launch that comes within
     /// [`BURST_INTERVAL`] of the last, and falls faster with each other. So a burst outlasts a
@@ -87,6 +89,10 @@ impl Launcher {
     /// Whether launches have been coming in quick succession for some time.
     pub fn is_in_burst(&self) -> bool {
         self.burst_score > BATCH_SIZE
+    }
+
+    pub fn is_burst_over(&self) -> bool {
+        self.last_launch.elapsed() > BURST_GAP
     }
 
     /// Notes that the last kernel has been dealt with.
@@ -144,7 +150,7 @@ impl Launcher {
         if self.sequences.len() >= MOST_SEQUENCES {
             self.forget_sequences(current);
         }
-        let mut hasher = DefaultHasher::new();
+        let mut hasher = FxHasher::default();
         grids.iter().for_each(|grid| grid.shape.hash(&mut hasher));
         let (own, shared) = ((grids.len(), Some(hasher.finish())), (grids.len(), None));
         let can_overlap = self.can_overlap;

@@ -197,7 +197,7 @@ impl Device for Gpu {
             command.log(|| launch::variant_name(command));
         }
         match self.engine() {
-            Ok(engine) => _ = engine.give_up_on_panic(|| engine.submit(job)),
+            Ok(engine) => _ = engine.give_up_on_panic(|| engine.submit(Box::new(job))),
             Err(error) => engine::finish(job, Err(error)),
         }
     }

@@ -105,7 +105,7 @@ impl Stream {
     pub fn push(
         &mut self,
         current: &CurrentContext,
-        job: Job,
+        job: Box<Job>,
         route: Route,
         pools: &mut JobPools,
     ) -> &mut InFlightJob {
@@ -153,7 +153,7 @@ impl Stream {
     pub fn push_failed(
         &mut self,
         current: &CurrentContext,
-        job: Job,
+        job: Box<Job>,
         error: &Error,
     ) -> &mut InFlightJob {
         self.flush(current);

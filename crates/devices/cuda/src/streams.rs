@@ -70,6 +70,14 @@ pub(crate) struct Streams {
     can_overlap: bool,
 }
 
+/// Which streams are to send all that they hold back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flush {
+    All,
+    /// Those on which no more launches seem to be coming. The others soon do so anyway.
+    AfterBurst,
+}
+
 /// The stream's index and the job's number.
 fn decode(fence: Fence) -> (usize, u64) {
     (fence.0 as usize % MAX_STREAMS, fence.0 / MAX_STREAMS as u64)
@@ -187,11 +195,14 @@ impl Streams {
         }
     }
 
-    /// Sends the launches that were being batched, and makes sure that each counter will reach its
-    /// last job.
-    pub fn signal_all(&mut self, current: &CurrentContext) -> Result<(), Error> {
-        self.all.iter_mut().for_each(|stream| stream.launcher.end_burst());
-        self.all.iter_mut().try_for_each(|stream| stream.signal(current))
+    /// Sends the launches that were being batched on some streams, and makes sure that each of their
+    /// counters will reach its last job.
+    pub fn signal(&mut self, current: &CurrentContext, flush: Flush) -> Result<(), Error> {
+        let is_due = |it: &&mut Stream| flush == Flush::All || it.launcher.is_burst_over();
+        self.all.iter_mut().filter(is_due).try_for_each(|stream| {
+            stream.launcher.end_burst();
+            stream.signal(current)
+        })
     }
 
     /// Drops all that refers to a loaded module.

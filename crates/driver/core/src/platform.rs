@@ -12,8 +12,9 @@ use opencl_sys::{
 };
 use sluice_abi::observe::Observer;
 use sluice_device::Kind;
+use sluice_device::{Assembled, AssemblyCache};
 use sluice_os::fill_once;
-use sluice_program_cache::Builder;
+use sluice_program_cache::{Assembly, Builder};
 use sluice_settings::{DeviceKind, Settings};
 
 use crate::device::Backend;
@@ -194,5 +195,16 @@ impl Platform {
 
     pub(crate) fn has_looked_for_gpus(&self) -> bool {
         self.sources[0].found.get().is_some()
+    }
+}
+
+impl AssemblyCache for Platform {
+    fn assembled(
+        &self,
+        code: &[u8],
+        assembler: &str,
+        assemble: &dyn Fn() -> Assembled,
+    ) -> Assembled {
+        self.builder.assembled(Assembly { code, assembler, options: Default::default() }, assemble)
     }
 }

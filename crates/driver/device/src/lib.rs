@@ -187,9 +187,20 @@ pub enum AffinityDomain {
 
 /// A guard that keeps a device started.
 pub trait Lease: Send + Sync {
-    /// Says that work is on its way, which begins any slow start-up in the background.
-    fn warm_up(&self);
+    /// Says that work is on its way, which begins any slow start-up in the background. The
+    /// device may keep its own kernels in `cache`.
+    fn warm_up(&self, cache: &'static dyn AssemblyCache);
 }
+
+/// The disk cache of what [assemblers](Assembler) have made.
+pub trait AssemblyCache: Sync {
+    /// What the assembler of this `version` has made of `code`. Failing that, it calls `assemble`,
+    /// and keeps the result.
+    fn assembled(&self, code: &[u8], version: &str, assemble: &dyn Fn() -> Assembled) -> Assembled;
+}
+
+/// Machine code, or why the assembler gave none.
+pub type Assembled = Result<Vec<u8>, Error>;
 
 /// The totals over a kernel's launches.
 #[derive(Clone, Copy, Debug, Default)]

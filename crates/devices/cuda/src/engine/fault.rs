@@ -43,10 +43,10 @@ impl Engine {
         // them all.
         pools.stores.abandon();
         *operations = 0;
-        let (mut told, mut silent) = (Vec::<Arc<dyn Reporter>>::new(), Vec::<Job>::new());
+        let (mut told, mut silent) = (Vec::<Arc<dyn Reporter>>::new(), Vec::new());
         for job in streams.abandon().map(|in_flight| in_flight.job).chain(held_back.drain(..)) {
             if told.iter().any(|reporter| Arc::ptr_eq(reporter, &job.reporter)) {
-                silent.push(job);
+                silent.push(*job);
             } else {
                 told.push(job.reporter.clone());
                 outcomes.push(Outcome::Retired(Retired::Ended(job, Err(error.clone()))));

@@ -80,7 +80,8 @@ impl State {
 }
 
 impl Engine {
-    pub fn submit(&'static self, job: Job) {
+    /// The job is boxed since it is large, and is moved a dozen times before it ends.
+    pub fn submit(&'static self, job: Box<Job>) {
         let mut state = self.spin_then_lock();
         self.advance_drain(&mut state);
         let outcome = if state.can_issue(&job) || self.lost.get().is_some() {
@@ -120,7 +121,7 @@ impl Engine {
     }
 
     /// Puts a job on a stream. Returns what must be done for it once the engine's lock is released.
-    fn issue(&'static self, state: &mut State, job: Job) -> Option<Outcome> {
+    fn issue(&'static self, state: &mut State, job: Box<Job>) -> Option<Outcome> {
         let after = job.completion.after();
         let route = match &job.command {
             Command::Transfer(transfer) => self.host_memory.route(transfer),

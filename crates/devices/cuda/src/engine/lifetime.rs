@@ -17,7 +17,7 @@ use std::ops::Deref;
 use std::sync::PoisonError;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
-use sluice_device::Error;
+use sluice_device::{AssemblyCache, Error};
 use sluice_os::{defer_forks, lock};
 
 use super::{Engine, State};
@@ -38,7 +38,8 @@ impl Deref for Lease {
 
 impl sluice_device::Lease for Lease {
     /// Starts the GPU on another thread, ahead of its first use.
-    fn warm_up(&self) {
+    fn warm_up(&self, cache: &'static dyn AssemblyCache) {
+        sluice_os::fill_once(&self.copy_code.cache, || cache);
         if !self.description.is_inherited() && !self.is_started() {
             // If there is no thread to be had, the first use starts the engine.
             let own = self.0.lease();

@@ -67,7 +67,7 @@ impl State {
     }
 
     /// Takes a held-back job that has waited too long for its module, and for nothing else.
-    pub(super) fn take_for_spare(&mut self) -> Option<Job> {
+    pub(super) fn take_for_spare(&mut self) -> Option<Box<Job>> {
         let is_overdue = self.drain.as_ref()?.started.elapsed() > PATIENCE;
         if !is_overdue || !self.may_use_spares || self.spare_launches == MOST_SPARES {
             return None;
@@ -104,7 +104,7 @@ impl Engine {
         else {
             return;
         };
-        let unloaded = || held_back.iter().filter_map(unloaded_module);
+        let unloaded = || held_back.iter().filter_map(|job| unloaded_module(job));
         if *operations == 0
             && let Ok(current) = self.enter()
         {

@@ -29,6 +29,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, RwLock};
 
+use crossbeam_utils::CachePadded;
 use sluice_device::{Error, Job};
 use sluice_os::lock;
 use sluice_sched::{Event, Fence};
@@ -36,7 +37,7 @@ use sluice_sched::{Event, Fence};
 pub(crate) use self::lifetime::Lease;
 use self::loading::Drain;
 use self::loading::Garbage;
-use self::own_kernel::{Cubin, Readiness};
+use self::own_kernel::{CopyCode, Readiness};
 use self::progress::ProgressThread;
 use self::spare::Spares;
 use self::staging::StagingThreads;
@@ -72,7 +73,7 @@ pub(crate) struct Engine {
     /// The threads that do large transfers, through pinned buffers.
     staging: StagingThreads,
     /// The machine code of the kernel that does small transfers.
-    copy_cubin: Cubin,
+    copy_code: CopyCode,
     /// Further CUDA contexts, for first launches that cannot wait for the GPU to be idle.
     spares: Spares,
     /// Each stream's count of finished jobs. It is present while the GPU is started, and kept apart
@@ -81,8 +82,8 @@ pub(crate) struct Engine {
     state: Mutex<State>,
     /// The sum of the counters when jobs were last retired.
     counter_sum: AtomicU64,
-    /// Grows with each job issued or retired.
-    activity: AtomicU64,
+    /// Grows with each job issued or retired. The progress thread keeps reading it.
+    activity: CachePadded<AtomicU64>,
     /// Whether any job is in flight or held back.
     is_busy: AtomicBool,
     /// Whether any job since the GPU was last idle has had to be reported promptly.
@@ -102,7 +103,7 @@ struct State {
     /// How many entries of the driver's queue the jobs in flight take.
     operations: usize,
     /// Jobs that have been submitted, and cannot be issued yet.
-    held_back: VecDeque<Job>,
+    held_back: VecDeque<Box<Job>>,
     /// Present while some of those wait for the GPU to be idle, so that their code can be loaded.
     drain: Option<Drain>,
     /// How many jobs are in spare contexts.
@@ -141,7 +142,7 @@ enum Outcome {
     /// The job has left its stream, or never reached one.
     Retired(Retired),
     /// The job is to run in a spare context.
-    ToSpare(Job),
+    ToSpare(Box<Job>),
 }
 
 impl Engine {
@@ -160,12 +161,12 @@ impl Engine {
             freeing: Mutex::default(),
             polling_waiters: AtomicUsize::new(0),
             staging: StagingThreads::default(),
-            copy_cubin: Cubin::new(),
+            copy_code: CopyCode::default(),
             spares: Spares::default(),
             counters: RwLock::default(),
             state: Mutex::new(State::new(context)),
             counter_sum: AtomicU64::new(0),
-            activity: AtomicU64::new(0),
+            activity: CachePadded::default(),
             is_busy: AtomicBool::new(false),
             has_urgent_job: AtomicBool::new(false),
             progress_thread: ProgressThread::new(),
@@ -208,15 +209,16 @@ impl Engine {
         for outcome in outcomes {
             match outcome {
                 Outcome::Issued(event, fence) => drop(event.issued(fence)),
-                Outcome::Retired(Retired::Ended(job, result)) => finish(job, result),
-                Outcome::Retired(Retired::ToStage(job)) => self.staging.accept(self, job),
-                Outcome::ToSpare(job) => self.run_in_spare(job),
+                Outcome::Retired(Retired::Ended(job, result)) => finish(*job, result),
+                Outcome::Retired(Retired::ToStage(job)) => self.staging.accept(self, *job),
+                Outcome::ToSpare(job) => self.run_in_spare(*job),
             }
         }
     }
 }
 
 /// Ends a job. Callbacks go to their own thread, where a slow one cannot stall the GPU.
+#[inline]
 pub(crate) fn finish(job: Job, result: Result<(), Error>) {
     match result {
         // Work that is pending at exit is not worth a warning. Its failure is also delayed for a

@@ -4,6 +4,8 @@
 
 use std::sync::OnceLock;
 
+use sluice_device::AssemblyCache;
+
 use super::{Engine, State};
 use crate::assembler::assemble;
 use crate::context::CurrentContext;
@@ -12,8 +14,12 @@ use crate::copy_kernel::{self, CopyKernel};
 /// A program that could have used it so often is likely to do so often enough to repay the assembler.
 const USES_WORTH_ASSEMBLING: u32 = 32;
 
-/// The kernel's machine code. It outlives the CUDA context.
-pub(super) type Cubin = OnceLock<Vec<u8>>;
+/// The kernel's machine code, which outlives the CUDA context.
+#[derive(Default)]
+pub(super) struct CopyCode {
+    cubin: OnceLock<Vec<u8>>,
+    pub cache: OnceLock<&'static dyn AssemblyCache>,
+}
 
 /// How far the kernel is from being usable in the present CUDA context.
 pub(super) enum Readiness {
@@ -33,7 +39,7 @@ impl Engine {
     ) -> Option<CopyKernel> {
         if let Readiness::Wanted(times) = &mut state.copy_kernel {
             *times = times.saturating_add(1);
-            match self.copy_cubin.get() {
+            match self.copy_code.cubin.get() {
                 // Loading waits for running kernels.
                 Some(cubin) if state.operations == 0 => {
                     let loaded = CopyKernel::load(current, cubin);
@@ -54,11 +60,11 @@ impl Engine {
         let lease = self.lease();
         let _ = sluice_os::spawn("sluice-gpu-copy", move || {
             let ptx = copy_kernel::ptx(lease.description.capability);
-            let assembled = lease
-                .enter()
-                .and_then(|current| assemble(&current, ptx.as_bytes(), Default::default()));
-            if let Ok((cubin, _)) = assembled {
-                lease.copy_cubin.get_or_init(|| cubin);
+            let (ptx, version) = (ptx.as_bytes(), &lease.description.assembler);
+            let make = || Ok(assemble(&lease.enter()?, ptx, Default::default())?.0);
+            let cache = lease.copy_code.cache.get();
+            if let Ok(cubin) = cache.map_or_else(make, |it| it.assembled(ptx, version, &make)) {
+                lease.copy_code.cubin.get_or_init(|| cubin);
             }
         });
     }

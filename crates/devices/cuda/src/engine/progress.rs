@@ -24,20 +24,22 @@ use std::time::{Duration, Instant};
 
 use crossbeam_utils::sync::{Parker, Unparker};
 use sluice_device::Error;
-use sluice_os::{IDLE_LIFE, lock};
+use sluice_os::{IDLE_LIFE, lock, unless_held};
 use sluice_sched::Event;
 
 use super::{Engine, State};
 use crate::driver;
+use crate::launcher::BURST_GAP;
 use crate::memory::REUSE_TIME;
+use crate::streams::Flush;
 
 /// How long to poll without sleeping while jobs are in flight.
 const SPIN: Duration = Duration::from_millis(2);
 /// How long to stay awake with nothing in flight, to save the next submission a system call.
 const LINGER: Duration = Duration::from_micros(100);
-/// So long with no activity means that a burst of submissions is over. Its last jobs may still lack
-/// the stream operation that updates the counter.
-const BURST_GAP: Duration = Duration::from_micros(15);
+/// While another thread is submitting, the progress thread looks only this often. Each look costs
+/// that thread a cache miss.
+const LOOK_INTERVAL: Duration = Duration::from_micros(6);
 /// A sleep lasts the time since the last activity, divided by this.
 const SLEEP_DIVISOR: u32 = 64;
 const LONGEST_SLEEP: Duration = Duration::from_millis(2);
@@ -102,7 +104,7 @@ impl Engine {
 
     /// Polls on a waiting thread for a while, which spares it a sleep if the wait is short.
     pub fn help(&'static self, event: &Event) {
-        self.service(false);
+        self.service(self.spin_then_lock(), Flush::All, false);
         let mut start = Instant::now();
         self.polling_waiters.fetch_add(1, Relaxed);
         loop {
@@ -160,7 +162,9 @@ fn run(engine: &'static Engine) {
         if engine.needs_polling() || now - active_at > BURST_GAP {
             engine.poll();
         } else {
-            (0..8).for_each(|_| pause());
+            while now.elapsed() < LOOK_INTERVAL {
+                pause();
+            }
         }
         if activity != engine.activity() {
             (activity, active_at) = (engine.activity(), now);
@@ -172,8 +176,13 @@ fn run(engine: &'static Engine) {
         }
         // Send the launches that are being batched, and after a long silence look for a fault.
         let is_burst_over = since_activity.min(since_service) > BURST_GAP && engine.is_busy();
-        if is_burst_over || since_service > SERVICE_INTERVAL {
-            engine.service(since_activity > SPIN);
+        let state = match since_service > SERVICE_INTERVAL {
+            true => Some(engine.spin_then_lock()),
+            // A thread that holds the lock is in a long driver call, and its burst goes on.
+            false => is_burst_over.then(|| unless_held(engine.state.try_lock())).flatten(),
+        };
+        if let Some(state) = state {
+            engine.service(state, Flush::AfterBurst, since_activity > SPIN);
             serviced_at = now;
         }
         // Park if the GPU is idle, sleep briefly if its work is long, and otherwise spin.

@@ -9,6 +9,7 @@
 //! *give up* the GPU is to fail all its jobs and take no more. A `DriverGuard` keeps NVIDIA's
 //! driver from tearing itself down at process exit.
 
+use std::sync::MutexGuard;
 use std::sync::atomic::Ordering;
 
 use sluice_device::Error;
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 use super::{Engine, Outcome, State};
 use crate::context::CurrentContext;
 use crate::driver::{self, BEYOND_RECOVERY, DriverGuard};
+use crate::streams::Flush;
 
 /// The driver does not list every error that is final, so any error counts as final once this many
 /// checks for a fault in a row have met one. That takes a few seconds.
@@ -58,10 +60,14 @@ impl Engine {
     /// Does the periodic work: sends launches that were being batched, has each stream's counter
     /// brought up to its last job, and gives memory to kernels that need it for their children.
     /// With `seek_faults`, it also asks the driver whether the GPU has stopped.
-    pub(super) fn service(&'static self, seek_faults: bool) {
-        let mut state = self.spin_then_lock();
+    pub(super) fn service(
+        &'static self,
+        mut state: MutexGuard<State>,
+        flush: Flush,
+        seek_faults: bool,
+    ) {
         if state.operations > 0 {
-            match self.try_service(&mut state, seek_faults) {
+            match self.try_service(&mut state, flush, seek_faults) {
                 Ok(()) if seek_faults => state.failed_checks = 0,
                 Ok(()) => {}
                 Err(stall) if stall.is_final || state.failed_checks >= MOST_FAILED_CHECKS => {
@@ -79,12 +85,12 @@ impl Engine {
         }
     }
 
-    fn try_service(&self, state: &mut State, seek_faults: bool) -> Result<(), Stall> {
+    fn try_service(&self, state: &mut State, flush: Flush, seek_faults: bool) -> Result<(), Stall> {
         let current = self.enter()?;
         if state.pools.stores.answer_requests() {
             self.activity.fetch_add(1, Ordering::Relaxed);
         }
-        let signalled = state.streams.signal_all(&current);
+        let signalled = state.streams.signal(&current, flush);
         if (seek_faults || signalled.is_err())
             && let Some(status) = state.streams.fault(&current)
         {

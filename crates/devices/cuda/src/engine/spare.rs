@@ -70,7 +70,7 @@ impl Engine {
             let Ok(spare) = self.spares.take(self.description.handle) else {
                 // There may be no room for another context, so the job goes back to waiting.
                 lock(&self.state).may_use_spares = false;
-                self.give_up_on_panic(|| self.submit(job));
+                self.give_up_on_panic(|| self.submit(Box::new(job)));
                 return;
             };
             job.completion.running();

@@ -94,7 +94,7 @@ impl Context {
     /// make contexts just to look at a device, and a GPU is slow to start and takes much memory.
     pub(crate) fn warm_up(&self) {
         if !self.has_warmed_up.load(Relaxed) && !self.has_warmed_up.swap(true, Relaxed) {
-            self.leases.iter().for_each(|lease| lease.warm_up());
+            self.leases.iter().for_each(|lease| lease.warm_up(self.platform));
         }
     }
 
