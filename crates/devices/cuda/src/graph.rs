@@ -40,7 +40,7 @@ struct Node {
 
 impl Graph {
     /// A graph that runs `grids` one after another. If the GPU `can_overlap`, each is a programmatic
-    /// dependent launch. Making it takes about 200 µs.
+    /// dependent launch. Making one of 16 takes about 200 µs.
     pub fn new(current: &CurrentContext, grids: &[Grid], can_overlap: bool) -> Result<Self, Error> {
         // SAFETY: a context is current.
         let template = Handle(unsafe { cuda_get!(cuGraphCreate(0))? });

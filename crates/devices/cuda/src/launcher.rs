@@ -33,12 +33,13 @@ pub(crate) const BURST_GAP: Duration = Duration::from_micros(15);
 /// With more jobs than this on a stream, the GPU itself is behind, and not just the host in
 /// noticing which have ended.
 const BACKLOG: usize = 128;
-/// So many launches repay the making of a graph.
-const LAUNCHES_WORTH_A_GRAPH: usize = 64;
+/// A sequence that has come so often is likely to repay the making of a graph, which costs as much as
+/// a few dozen launches.
+const USES_WORTH_A_GRAPH: u32 = 8;
 /// A batch of this many grids gains from a graph even if each node must change its function.
 const SHORTEST_SHARED: usize = 4;
 /// Where a shared graph can serve, a graph of its own saves a sequence less, and so needs more use.
-const LAUNCHES_WORTH_A_SECOND_GRAPH: usize = 512;
+const USES_WORTH_A_SECOND_GRAPH: u32 = 64;
 /// The most sequences that are remembered. Then all are forgotten.
 const MOST_SEQUENCES: usize = 512;
 
@@ -61,8 +62,8 @@ type Key = (usize, Option<u64>);
 
 #[derive(Default)]
 struct Sequence {
-    /// How many grids it has come with, since the last attempt to make its graph.
-    launches: usize,
+    /// How often it has come, since the last attempt to make its graph.
+    uses: u32,
     graph: Option<Graph>,
 }
 
@@ -156,22 +157,23 @@ impl Launcher {
         let can_overlap = self.can_overlap;
         let mut earns = |key, worth| {
             let found = self.sequences.entry(key).or_default();
-            found.launches += grids.len();
+            found.uses = found.uses.saturating_add(1);
             // A graph is only a quicker way, so its errors are left for an ordinary launch to meet.
             // Making one and first launching it take device memory, which may have been used up.
             if found.graph.is_none()
-                && found.launches >= worth
+                && found.uses >= worth
                 && library().lacks(Feature::Graphs).is_none()
             {
                 let graph = Graph::new(current, grids, can_overlap).ok();
-                *found = Sequence { launches: 0, graph };
+                *found = Sequence { uses: 0, graph };
             }
             found.graph.is_some().then_some(key)
         };
         let key = match grids.len() {
-            ..SHORTEST_SHARED => earns(own, LAUNCHES_WORTH_A_GRAPH),
-            _ => earns(own, LAUNCHES_WORTH_A_SECOND_GRAPH)
-                .or_else(|| earns(shared, LAUNCHES_WORTH_A_GRAPH)),
+            ..SHORTEST_SHARED => earns(own, USES_WORTH_A_GRAPH),
+            _ => {
+                earns(own, USES_WORTH_A_SECOND_GRAPH).or_else(|| earns(shared, USES_WORTH_A_GRAPH))
+            }
         };
         self.sequences.get_mut(&key?)?.graph.as_mut()
     }

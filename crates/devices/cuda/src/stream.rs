@@ -14,8 +14,8 @@
 //! Invariant: the jobs in the batch are the stream's last. The batch is flushed before anything
 //! else is put on the stream, signals included.
 //!
-//! A job is *simple* if it is one CUDA launch (a `Grid`) and needs nothing else, and only those are
-//! batched. The `Launcher` decides which to batch, and caches graphs. `JobPools` hold the memory
+//! A job is *simple* if it is one CUDA launch (a `Grid`), as a small transfer may be, and needs no
+//! other operation. Only those are batched. The `Launcher` decides which to batch, and caches graphs. `JobPools` hold the memory
 //! and CUDA events that other jobs borrow. A `CurrentContext` is proof that the CUDA context is
 //! current on this thread.
 

@@ -11,6 +11,7 @@
 use sluice_abi::compile::VARIANT_KIND_VARIABLE;
 use sluice_abi::facts::{Facts, KnownArgument};
 use sluice_abi::program::{ArgumentKind, Kernel};
+use sluice_device::Memory;
 use sluice_program_cache::{Listing, Tier};
 
 use super::site::Site;
@@ -90,11 +91,11 @@ impl Budget {
 }
 
 /// The facts that a large launch of `kernel` is likely to have, unless its code would depend much
-/// on what cannot be foreseen, such as its images. A large kernel has none either, since a wrong
-/// guess would cost too much.
+/// on what cannot be foreseen, such as its images. On the CPU a large kernel has none either, since
+/// a wrong guess would keep a core from the kernels for long.
 pub fn likely_facts(kernel: &Kernel, backend: Backend) -> Option<Facts> {
     let is_of_images = |kind| matches!(kind, ArgumentKind::Image(_) | ArgumentKind::Sampler);
-    if kernel.instructions > LARGE_KERNEL_INSTRUCTIONS
+    if kernel.instructions > LARGE_KERNEL_INSTRUCTIONS && backend.memory() == Memory::Host
         || kernel.arguments.iter().any(|it| is_of_images(it.kind))
     {
         return None;
