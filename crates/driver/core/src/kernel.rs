@@ -152,6 +152,7 @@ impl Kernel {
     pub fn on_device(&self, device: &Device) -> Result<(&Description, u64)> {
         let index = self.program().context().index_of(device)?;
         let built = self.on_device_at(index).ok_or(Error::InvalidDevice)?;
+        built.code.expect_if_large(built.index);
         Ok((built.description(), device.backend.largest_group(built.description()).into()))
     }
 

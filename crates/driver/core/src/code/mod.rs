@@ -121,6 +121,14 @@ impl Code {
         }
     }
 
+    /// Notes that the application has asked about the groups of `kernel`. That is a weaker sign of a
+    /// launch, so it counts only for a kernel that would keep its launch waiting for long.
+    pub fn expect_if_large(&self, kernel: usize) {
+        if self.program().kernels[kernel].instructions > budget::LARGE_KERNEL_INSTRUCTIONS {
+            self.expect(kernel);
+        }
+    }
+
     /// Finds code for a launch of `kernel` whose images have these `formats`, or starts to compile
     /// some. This never waits for the compiler.
     #[inline]

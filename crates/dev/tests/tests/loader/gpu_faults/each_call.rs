@@ -8,10 +8,11 @@
 //! said to *pass*. `word` and `variable` find the stand-in's variables by name.
 
 use std::collections::BTreeSet;
-use std::env;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+use std::{env, thread};
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Devices, Program, Queue, call, create, setting, test};
@@ -220,7 +221,12 @@ fn work_through_a_fault(cl: &Cl) {
         return assert_eq!(cl.read(&count), [3]);
     }
     // Some calls come late, in the background, or only when the timing is right.
-    let (_, said) = (0..200).find_map(|_| work(cl).err()).expect(&wish);
+    let fails = |round| {
+        // Released memory is freed only once it has gone unused for a while.
+        thread::sleep(Duration::from_millis(if round % 20 == 19 { 250 } else { 0 }));
+        work(cl).err()
+    };
+    let (_, said) = (0..200).find_map(fails).expect(&wish);
     assert!(said.contains(FOR_GOOD), "{wish}: {said}");
     assert!(work(cl).is_err(), "{wish}");
 }

@@ -3,7 +3,7 @@
 //! They run over the *stand-in*, an imitation of NVIDIA's driver library that needs no GPU. Its
 //! kernels wait while their *gate*, an `int` on the host, is 0.
 
-use std::ptr::null;
+use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::SeqCst;
 
 use sluice_tests::sys::*;
@@ -65,6 +65,31 @@ fn only_launched_kernels_are_assembled_and_only_once(_: &Cl) {
     let cache = home.path().join("cache");
     let run = || stand_in.run(count_assembling, &[(setting::CACHE_DIR, cache.to_str().unwrap())]);
     assert_eq!([run(), run()], ["0 1", "0 0"]);
+}
+
+test!(ask_about_a_large_kernel.subprocess());
+fn ask_about_a_large_kernel(cl: &Cl) {
+    let kernel = |name, dimension| {
+        let steps = "x = (x ^ x >> 7) * 3 + gate; ".repeat(1500);
+        let body = format!("long x = out[get_global_id({dimension})]; {steps} *out = x;");
+        format!("kernel void {name}(long gate, global long *out) {{ {body} }}")
+    };
+    // The first has two dimensions, so it is never compiled ahead.
+    let fixture = Fixture::with(cl, cl.program(&(kernel("slow", 1) + &kernel("large", 0)), ""));
+    let (large, mut size) = (fixture.program.kernel("large"), 0usize);
+    let (name, into) = (CL_KERNEL_WORK_GROUP_SIZE, (&raw mut size).cast());
+    let asked = call!(clGetKernelWorkGroupInfo(large.0, cl.devices[0], name, 8, into, null_mut()));
+    assert_eq!(asked, CL_SUCCESS);
+    let (slow, out) = (fixture.program.kernel("slow"), cl.zeroed::<i64>(64));
+    fixture.gpu.launch(slow.args(&[&(gate(1).as_ptr() as u64), &out]), 64, &[]).wait();
+    wait_until(|| word(c"assembled").load(SeqCst) == 2);
+}
+
+test!(a_large_kernel_that_was_asked_about_is_compiled_ahead.only(Devices::Cpu));
+fn a_large_kernel_that_was_asked_about_is_compiled_ahead(_: &Cl) {
+    let home = TempDir::new().unwrap();
+    let cache = home.path().join("cache");
+    StandIn::new().run(ask_about_a_large_kernel, &[(setting::CACHE_DIR, cache.to_str().unwrap())]);
 }
 
 over_the_stand_in!(bad_inline_assembly_fails_the_build_unless_it_is_dead, build_assembly);
