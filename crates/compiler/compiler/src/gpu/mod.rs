@@ -72,6 +72,7 @@ pub fn generate(lowered: Lowered, capability: u32) -> Result<Generated> {
     for &entry in &entries {
         grid_stride::strip_mine(entry, &machine);
     }
+    narrow_atomics_to_device(&module);
     if kernels.iter().any(|kernel| kernel.kernel.enqueues) {
         entries.push(dispatcher::add(&module, &kernels));
         lower::library::link(&module, &Target::Gpu { capability })?;
@@ -152,6 +153,14 @@ fn replace_common_primitives(item: Value) {
             _ => continue,
         });
     }
+}
+
+/// Gives a program's atomics the device's scope. Clang leaves them the whole system's, which a GPU
+/// with only coarse-grained shared memory has no need to pay for.
+fn narrow_atomics_to_device(module: &Module) {
+    let all = module.definitions().into_iter().flat_map(Value::instructions);
+    let atomics = all.filter(|it| it.is_atomic() && it.has_sync_scope(""));
+    atomics.for_each(|atomic| atomic.set_sync_scope("device"));
 }
 
 /// The size of the private arrays that optimisation has left in a kernel's entry.

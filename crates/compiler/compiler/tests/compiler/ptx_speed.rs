@@ -360,3 +360,13 @@ fn a_light_loop_is_unrolled_many_times_and_a_large_one_not_at_all() {
     assert!(copies(6) >= 16);
     assert_eq!(copies(70), 1);
 }
+
+#[test]
+fn atomics_have_the_scope_of_the_device() {
+    let source = "kernel void run(global atomic_int *x) {
+        int expected = atomic_load(x + 1);
+        atomic_store(x + 2, atomic_compare_exchange_strong(x, &expected, 1));
+    }";
+    let ptx = super::ptx::assembled(source, "-cl-std=CL2.0", 90);
+    assert!(ptx.contains("atom.relaxed.gpu.global.cas") && !ptx.contains(".sys"), "{ptx}");
+}
