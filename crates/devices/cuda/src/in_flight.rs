@@ -84,8 +84,9 @@ enum CompletionAction {
     Stage,
     /// Collect the outcome of a launch that enqueues child kernels.
     EndNested(nested::Run),
-    /// Some of its operations may be on the stream, so its memory is held until they have finished.
-    Fail(Error),
+    /// Some of its operations may be on the stream, so its memory and any slot are held until they have
+    /// finished.
+    Fail(Error, Option<Slot>),
 }
 
 /// What becomes of a job that has left its stream.
@@ -170,7 +171,7 @@ impl InFlightJob {
             Route::CopyKernel(..) => return,
             _ => self
                 .add_operations(current, stream, route, pools)
-                .unwrap_or_else(CompletionAction::Fail),
+                .unwrap_or_else(|error| CompletionAction::Fail(error, None)),
         };
     }
 
@@ -259,7 +260,12 @@ impl InFlightJob {
 
     /// Says that a job whose launch was put off, to be batched with others, could not be launched.
     pub fn fail(&mut self, error: Error) {
-        self.action = CompletionAction::Fail(error);
+        use CompletionAction::*;
+        let slot = match std::mem::replace(&mut self.action, Nothing) {
+            FreeSlot(slot) | CopyFromSlot(slot, _) => Some(slot),
+            _ => None,
+        };
+        self.action = Fail(error, slot);
     }
 
     /// Performs the completion action, once the stream has finished the job.
@@ -267,7 +273,10 @@ impl InFlightJob {
         let Self { job, action, stamps, sample, .. } = self;
         let result = match (action, &job.command) {
             (CompletionAction::Stage, _) => return Retired::ToStage(job),
-            (CompletionAction::Fail(error), _) => Err(error),
+            (CompletionAction::Fail(error, slot), _) => {
+                slot.into_iter().for_each(|slot| pools.slots.give_back(slot));
+                Err(error)
+            }
             (CompletionAction::EndNested(run), Command::Launch(launch)) => {
                 pools.stores.end(current, run, launch)
             }

@@ -61,8 +61,8 @@ int cuModuleUnload(void) {
   return await_kernels_alone();
 }
 
-// Only the dispatcher, which runs child kernels, and the copy kernel have handles that are not null.
-// `module` is declared only to reach `name`.
+// Only the dispatcher, which runs child kernels, and the copy kernel have handles that are not
+// null. `module` is declared only to reach `name`.
 int cuModuleGetFunction(void **found, void *module, const char *name) {
   ENTER();
   *found = strcmp(name, "sluice_dispatcher") ? NULL : &children_gate;
