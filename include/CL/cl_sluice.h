@@ -4,6 +4,10 @@
 
 #include <CL/cl.h>
 
+/* It has functions for kernels only. */
+#define cl_sluice_wait 1
+#define CL_SLUICE_WAIT_EXTENSION_NAME "cl_sluice_wait"
+
 #define cl_sluice_child_counts 1
 #define CL_SLUICE_CHILD_COUNTS_EXTENSION_NAME "cl_sluice_child_counts"
 

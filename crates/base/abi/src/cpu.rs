@@ -94,6 +94,16 @@ pub struct Worker {
     /// The device's functions, which are set when the kernel
     /// [`enqueues`](crate::program::Kernel::enqueues).
     pub calls: *const NestedCalls,
+    /// More such functions, which an observer does not replace.
+    pub services: *const Services,
+    /// The first argument of each of the `services`.
+    pub device: *mut Worker,
+    /// The device queues on which a parent may run small children itself, or zeros.
+    pub inline_queues: [u64; 2],
+    /// How many children were run in that way.
+    pub inlined_children: u64,
+    /// The same for those that were to wait for the end of the host's kernel.
+    pub inlined_late_children: u64,
     /// No version of the kernel that is wider than this may run.
     pub widest: u32,
     /// Whether [streamed stores](CpuKernel::streamed_bytes) bypass the cache. The thread must then
@@ -134,4 +144,24 @@ pub struct NestedCalls {
     /// How many more children with no captures fit within the launch's limit on memory for
     /// children.
     pub children_room: unsafe extern "C" fn(*mut Worker) -> u64,
+}
+
+/// The device's functions that stand for no call in a kernel's source. They may jump out of the
+/// [`Entry`] as [`NestedCalls`] do.
+#[repr(C)]
+#[derive(Debug)]
+pub struct Services {
+    /// Notes the `CLK_` code of a call of `enqueue_kernel` whose result the kernel ignores.
+    pub ignored_refusal: unsafe extern "C" fn(*mut Worker, code: i32),
+    /// Keeps a copy of some words, and returns a name for that *stash*, which is not 0.
+    pub stash: unsafe extern "C" fn(*mut Worker, from: *const u64, words: u32) -> u64,
+    /// Copies a stash back, and frees it.
+    pub unstash: unsafe extern "C" fn(*mut Worker, stash: u64, to: *mut u64, words: u32),
+    /// 0, [`EVENT_PENDING`](crate::nested::EVENT_PENDING) or
+    /// [`EVENT_FAILED`](crate::nested::EVENT_FAILED).
+    pub event_status: unsafe extern "C" fn(*mut Worker, event: u64) -> i32,
+    /// The same for the wait list of the running kernel.
+    pub wait_status: unsafe extern "C" fn(*mut Worker) -> i32,
+    /// The size of the running kernel's area for `local` arguments.
+    pub local_argument_bytes: unsafe extern "C" fn(*mut Worker) -> u32,
 }

@@ -116,7 +116,7 @@ c_layout! {
         pub const GPU_GROUP_SYNC_BYTES: u32 = 16;
 
         /// Where a store's header has room for a [`GpuParent`], and then for the parent's arguments.
-        pub const GPU_PARENT_OFFSET: u32 = 2048;
+        pub const GPU_PARENT_OFFSET: u32 = 2560;
         /// Where a store's cells start.
         pub const GPU_STORE_HEADER_BYTES: u32 = 8192;
         /// The size of a cell with its entries in the store's lists, less its room for arguments.
@@ -152,6 +152,8 @@ c_layout! {
         pub const GPU_TRAIT_UNIFORM: u32 = 1 << 17;
         /// The trait of a block that enqueues, or uses device events.
         pub const GPU_TRAIT_ENQUEUES: u32 = 1 << 18;
+        /// The trait of a block that [has a gate](crate::program::Kernel::is_gated).
+        pub const GPU_TRAIT_GATED: u32 = 1 << 19;
 
         /// The outcome of a launch whose descendants all ended.
         pub const GPU_COMPLETE: u32 = 0;
@@ -244,5 +246,7 @@ c_layout! {
         /// How many calls of `enqueue_kernel` the store turned down, as for a bad queue or event or
         /// for lack of cells.
         pub refused: u64,
+        /// The `CLK_` code of a call of `enqueue_kernel` whose result was ignored, negated, or 0.
+        pub ignored_refusal: u64,
     }
 }

@@ -46,6 +46,8 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_subgroups",
     // Sluice's own: lets a kernel ask how many enqueued kernels are pending, and how many more fit.
     "cl_sluice_child_counts",
+    // Sluice's own: lets a work-item wait for events and for its children.
+    "cl_sluice_wait",
 ];
 
 /// NVIDIA's extensions, which only its GPUs report. Programs test for these macros to recognise

@@ -23,6 +23,35 @@ c_layout! {
         pub const INVALID_QUEUE: i32 = -102;
         /// `CLK_INVALID_EVENT_WAIT_LIST`.
         pub const INVALID_EVENT_WAIT_LIST: i32 = -57;
+        /// What a wait returns if an event failed: `CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST`.
+        pub const EVENT_FAILED: i32 = -14;
+        /// The status of an event that has not ended.
+        pub const EVENT_PENDING: i32 = 1;
+        /// A queue that every launch has, for the commands that implement a wait.
+        pub const OWN_QUEUE: u64 = 0x534c_5549_4345_5121;
+
+        /// The role of a *continuation*, the child that goes on with suspended work-items. It is a
+        /// part of the kernel that enqueues it, and runs even if an event in its wait list fails.
+        pub const CONTINUES: u32 = 1;
+        /// With [`CONTINUES`]: once it is ready, it lets other ready children go first.
+        pub const YIELDS: u32 = 2;
+        /// With [`CONTINUES`]: it is one work-item that waits for one event. If that is a
+        /// [join](ChildRequest::join), it is released next, and nothing else refers to it.
+        pub const SOLE_WAITER: u32 = 4;
+
+        /// The local memory in which the work-items of a group that waits agree on what runs next.
+        pub const GROUP_CONTROL_BYTES: u32 = 640;
+        /// In such a group each work-item has a *key*, and those with the least run. This is the
+        /// key of one that may run at once.
+        pub const KEY_RUNNABLE: u32 = 0;
+        /// The key of a work-item that waits or yields. If it is the least, the group is suspended.
+        pub const KEY_SUSPENDED: u32 = 1;
+        /// The least key of a work-item at a sub-group function.
+        pub const KEY_CONVERGING: u32 = 2;
+        /// The key of a work-item at a barrier.
+        pub const KEY_AT_BARRIER: u32 = u32::MAX - 1;
+        /// The key of a work-item that has ended.
+        pub const KEY_ENDED: u32 = u32::MAX;
     }
 
     /// One call of `enqueue_kernel`. The compiler's library has checked everything but whether the
@@ -40,6 +69,10 @@ c_layout! {
         pub wait_list: u64,
         /// Where to store a new event for the child, or 0.
         pub event_out: u64,
+        /// 0, or a *join*: a user event that only this work-item knows. Once set, it completes when
+        /// all the children that name it have, with their descendants. It is set once, and before
+        /// it is released.
+        pub join: u64,
         /// The child's index in [`Program::kernels`](crate::program::Program::kernels).
         pub kernel: u32,
         /// The size of the argument block, a multiple of 8.
@@ -50,5 +83,21 @@ c_layout! {
         pub wait_count: u32,
         /// A `kernel_enqueue_flags_t`.
         pub flags: u32,
+        /// 0 for a call of the program's, or [`CONTINUES`] and its companions.
+        pub role: u32,
+    }
+
+    /// The start of what is saved of each work-item of a suspended group.
+    pub struct SuspendedItem {
+        /// The stash of another work-item of the group.
+        pub next: u64,
+        /// The stash of its share of the group's local memory, or 0.
+        pub local_memory: u64,
+        /// The event that it waits for, or 0.
+        pub event: u64,
+        /// See [`KEY_RUNNABLE`].
+        pub key: u32,
+        /// The number of the place where it has stopped.
+        pub point: u32,
     }
 }

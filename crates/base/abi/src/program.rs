@@ -96,6 +96,11 @@ pub struct Kernel {
     pub private_bytes: u64,
     /// Whether it uses device-side enqueue or device events.
     pub enqueues: bool,
+    /// Whether its work-items may be suspended, to wait or to let other kernels run.
+    pub suspends: bool,
+    /// Whether it also has children that wait for its end. The device then gives each launch of it
+    /// a *gate*: an event that completes when its work-items have ended, suspended ones included.
+    pub is_gated: bool,
     /// Whether it or a descendant may write through a pointer that is not known to come from a
     /// pointer argument or a variable, such as one that it read from memory.
     pub writes_unknown_pointer: bool,
@@ -158,6 +163,13 @@ impl Kernel {
 
     /// What users are shown: its name, or for a block such as `grow's block 2`.
     pub fn display_name(&self) -> String {
+        // The compiler adds blocks that go on with a kernel's suspended work-items.
+        for added in [".resumed.", ".waker."] {
+            if let Some((name, _)) = self.name.rsplit_once(added).filter(|_| self.is_block) {
+                let original = Self { name: name.into(), is_block: true, ..Self::default() };
+                return format!("{}, resumed", original.display_name());
+            }
+        }
         // Clang numbers the blocks of a function from its second on.
         let parts = self.name.strip_prefix("__").and_then(|it| it.rsplit_once("_block_invoke_"));
         match parts.filter(|_| self.is_block) {

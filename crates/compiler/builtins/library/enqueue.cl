@@ -106,13 +106,14 @@ int __sluice_enqueue_block(queue_t queue, uint flags, const ndrange_t *range, ui
   request.local_bytes = local_bytes;
   request.wait_count = wait_count;
   request.flags = flags;
+  request.join = request.role = 0;
 
   int code = flags > CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP ? CLK_ENQUEUE_FAILURE : CLK_SUCCESS;
   code = local_bytes < 0 ? local_bytes : code;
   code = (wait_count == 0) != (wait_list == NULL) ? CLK_INVALID_EVENT_WAIT_LIST : code;
   code = read_range(&request.range, range, is_uniform) ? code : CLK_INVALID_NDRANGE;
   code = BITS(queue) == 0 ? CLK_INVALID_QUEUE : code;
-  return code == CLK_SUCCESS ? __sluice_enqueue(&request) : code;
+  return __sluice_outcome(code == CLK_SUCCESS ? __sluice_enqueue(&request) : code);
 }
 
 // The specification gives a program that is built without `-g` only one error code, so the compiler

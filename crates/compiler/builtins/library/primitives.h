@@ -66,6 +66,22 @@ void __sluice_capture_profiling(ulong event, ulong *into);
 ulong __sluice_children_pending(void);
 ulong __sluice_children_room(void);
 
+// `sluice_abi::cpu::Services` describes each of these.
+ulong __sluice_stash(const ulong *from, uint words);
+void __sluice_unstash(ulong stash, ulong *to, uint words);
+int __sluice_event_status(ulong event);
+int __sluice_wait_status(void);
+uint __sluice_local_argument_bytes(void);
+
+// The compiler replaces these before any back end sees them.
+// Gives back the result of an `enqueue_kernel`, which shows whether the program uses that.
+int __sluice_outcome(int code);
+// Suspends the work-item until `event` has ended, releases that, and returns its status. With no
+// event it yields.
+int __sluice_suspend(ulong event);
+// The join of the children that the work-item has enqueued since its last call, or 0 if none.
+ulong __sluice_take_join(void);
+
 // Which memory a generic pointer is in. Any other is global.
 PURE int __sluice_is_local(const void *pointer);
 PURE int __sluice_is_private(const void *pointer);

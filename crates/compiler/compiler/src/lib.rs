@@ -2,6 +2,7 @@
 
 mod address;
 mod back_end;
+mod branches;
 mod cfg;
 mod clang;
 pub mod cpu;
@@ -11,16 +12,19 @@ mod gpu;
 mod induction;
 mod instrument;
 pub mod limits;
+mod liveness;
 mod local_variables;
 pub mod lower;
 mod lowered;
 mod objects;
 mod packer;
 mod pipeline;
+mod pointers;
 mod portable;
 mod primitive;
 mod report;
 mod simple_loop;
+mod spin_loops;
 pub mod stage;
 mod variables;
 mod variant;

@@ -8,7 +8,7 @@
 
 use std::mem::offset_of;
 
-use sluice_abi::cpu::NestedCalls;
+use sluice_abi::cpu::{NestedCalls, Services};
 
 use crate::ir::{Builder, Module, Place, Type, Value};
 
@@ -121,6 +121,24 @@ primitives! {
     ChildrenPending = "children_pending",
     /// How many more children with no captures would fit in the memory allowed for pending ones.
     ChildrenRoom = "children_room",
+    /// Notes the code of an `enqueue_kernel` that failed, and whose result is ignored.
+    IgnoredRefusal = "ignored_refusal",
+    /// Has the device keep a copy of some memory.
+    Stash = "stash",
+    /// Takes such a copy back.
+    Unstash = "unstash",
+    /// Whether an event has ended, and how.
+    EventStatus = "event_status",
+    /// Whether an event that this kernel waited for has failed.
+    WaitStatus = "wait_status",
+    /// The size of the area that [`LocalArguments`](Self::LocalArguments) starts.
+    LocalArgumentBytes = "local_argument_bytes",
+    /// Gives back the result of an `enqueue_kernel`. Lowering replaces this and the next two.
+    Outcome = "outcome",
+    /// Suspends the work-item until an event has ended, or with no event yields.
+    Suspend = "suspend",
+    /// The event that waits for the work-item's children, which then starts another.
+    TakeJoin = "take_join",
     /// Whether a generic pointer is to local memory.
     IsLocal = "is_local",
     /// Whether a generic pointer is to private memory.
@@ -185,6 +203,24 @@ impl Primitive {
         })
     }
 
+    /// The offset of its function in the CPU device's [`Services`], if it is one of those.
+    pub fn service_offset(self) -> Option<usize> {
+        Some(match self {
+            Self::IgnoredRefusal => offset_of!(Services, ignored_refusal),
+            Self::Stash => offset_of!(Services, stash),
+            Self::Unstash => offset_of!(Services, unstash),
+            Self::EventStatus => offset_of!(Services, event_status),
+            Self::WaitStatus => offset_of!(Services, wait_status),
+            Self::LocalArgumentBytes => offset_of!(Services, local_argument_bytes),
+            _ => return None,
+        })
+    }
+
+    /// Whether it becomes a call of the device's runtime for nested kernels.
+    pub fn calls_runtime(self) -> bool {
+        self.is_nested() || self.service_offset().is_some()
+    }
+
     /// Whether the lanes of a sub-group call it together.
     pub fn is_exchange(self) -> bool {
         matches!(self, Self::ActiveLanes | Self::Ballot | Self::Shuffle | Self::SubGroupBarrier)
@@ -202,7 +238,10 @@ impl Primitive {
 
     /// Whether it has no effect, and gives one work-item the same answer every time.
     pub fn is_pure(self) -> bool {
-        !self.is_nested() && !self.is_exchange() && !matches!(self, Self::Barrier | Self::AllBelow)
+        use Primitive::*;
+        !self.calls_runtime()
+            && !self.is_exchange()
+            && !matches!(self, Barrier | AllBelow | Outcome | Suspend | TakeJoin)
     }
 
     /// The primitive that gives the same value once dimensions 0 and `with` are interchanged.

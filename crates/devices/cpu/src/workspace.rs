@@ -51,6 +51,11 @@ impl Workspace {
             // By default a kernel has no functions for `enqueue_kernel`, runs at the vector width
             // that the compiler chose, and makes no non-temporal stores.
             calls: null(),
+            services: null(),
+            device: null_mut(),
+            inline_queues: [0; 2],
+            inlined_children: 0,
+            inlined_late_children: 0,
             widest: kernel.initial_width(),
             streams: false,
         })

@@ -18,6 +18,7 @@ use std::thread;
 
 use opencl_sys::{CL_BUILD_ERROR, CL_BUILD_IN_PROGRESS, CL_BUILD_NONE, CL_BUILD_SUCCESS};
 use sluice_abi::compile::Target;
+use sluice_device::ReportedRefusals;
 use sluice_device::catch_panic;
 use sluice_os::{ForkSafe, Process, spawn_scoped};
 use sluice_program_cache::{Binary, Builder, Built, Kind, OptionError, Product};
@@ -35,6 +36,7 @@ pub struct Program {
     /// `None` if it was made from binaries, or by linking.
     source: Option<Vec<u8>>,
     state: ForkSafe<State>,
+    pub(crate) reported_refusals: ReportedRefusals,
     context: Arc<Context>,
 }
 
@@ -142,6 +144,7 @@ impl Program {
             devices,
             source,
             state: ForkSafe::new(state),
+            reported_refusals: ReportedRefusals::default(),
             context,
         })
     }

@@ -4,6 +4,8 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use sluice_abi::program::Program;
+
 /// A failure on a device.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {
@@ -35,8 +37,15 @@ impl Error {
         ))
     }
 
-    /// Children wait for a user event, and no kernel is left that could set it.
-    pub fn children_stuck(kernel: &str) -> Self {
+    /// Children or suspended work-items are left, and none can run. `program` is the kernel's.
+    pub fn children_stuck(kernel: &str, program: &Program) -> Self {
+        if program.kernels.iter().any(|kernel| kernel.suspends) {
+            return Self::OutOfResources(format!(
+                "a wait in kernel `{kernel}` or its children can never end, so the launch was \
+                 stopped; it is for a user event that no kernel has set, or for a child that \
+                 itself waits for the end of the waiting kernel"
+            ));
+        }
         Self::OutOfResources(format!(
             "children of kernel `{kernel}` wait for a user event that no kernel has set, so the \
              launch was stopped"

@@ -26,7 +26,7 @@ use sluice_sched::{Callbacks, Domain, Event};
 
 pub use command::{
     ArgumentBlock, ChildCounts, Command, Fill, Job, KernelLaunch, Nested, PRINT_BUFFER_BYTES,
-    Printed, Reporter, Transfer,
+    Printed, ReportedRefusals, Reporter, Transfer,
 };
 pub use error::{Error, catch_panic};
 pub use info::{Capabilities, Info, Kind, Limits, NameVersion, NvidiaAttributes, PciAddress};

@@ -110,7 +110,8 @@ INLINE void push_deferred(Runtime runtime) {
   plan->takes_cells = false;
 }
 
-// Makes the kernel that the host launched the backlog's first frame, in the first cell.
+// Makes the kernel that the host launched the backlog's first frame. It takes the first cell, or
+// the second if it has a gate.
 INLINE void push_parent(Runtime runtime) {
   local Plan *plan = &runtime.block->plan;
   const global SluiceGpuParent *given = parent_of(runtime.store);
@@ -121,6 +122,10 @@ INLINE void push_parent(Runtime runtime) {
   parent.units = MIN(work, 1u << MOST_UNIT_BITS);
   if (parent.units < work)
     parent.flags |= REPEATS;
+  if (has_wait_flag(&parent, GATED)) {
+    parent.owner = ++plan->pool.used;
+    *event_at(runtime, parent.owner) = (Event){.kind = EVENT, .open = 1, .holds = 1};
+  }
   Id id = ++plan->pool.used;
   *command_at(runtime, id) = parent;
   *entry(runtime, BACKLOG, 0) = id;

@@ -18,7 +18,7 @@
 // the like are relaxed atomics, and the `_aggregated` ones make one addition for a warp. The
 // `_COUNT` macros do the same on the counts from which the dispatcher plans its next step.
 
-#include "events.h"
+#include "waits.h"
 
 // `CLK_OUT_OF_RESOURCES`.
 #define OUT_OF_RESOURCES (-5)
@@ -58,7 +58,7 @@ void __sluice_parent_await_lanes(Item *item, uint lanes) {
 }
 
 INLINE int check(Item *item, ulong queue, uint wait_count, const ulong *wait_list) {
-  if (queue != item->default_queue) {
+  if (queue != item->default_queue && !(__sluice_has_waits() && queue == SLUICE_OWN_QUEUE)) {
     const global ulong *queues = item->runtime.store->setup.queues;
 #pragma nounroll
     for (uint index = 0; queues[index] != queue;)
@@ -71,16 +71,13 @@ INLINE int check(Item *item, ulong queue, uint wait_count, const ulong *wait_lis
   return 0;
 }
 
-INLINE Id hold(Item *item, ulong handle) {
-  add64(&event_of(item->runtime, handle)->holds, 1);
-  return cell_of(handle);
-}
-
-// Stores a wait list: the first event in the command, and the rest in a chain of `WAITS` cells.
+// Stores a wait list: the first event in the command, unless that has one already, and the rest in
+// a chain of `WAITS` cells.
 INLINE void set_waits(Item *item, Command *command, uint count, const ulong *list) {
-  if (count)
-    command->wait = hold(item, list[0]);
-  for (uint done = 1; done < count; done += WAITS_IN_CELL) {
+  uint done = 0;
+  if (count && !command->wait)
+    command->wait = hold(item, list[done++]);
+  for (; done < count; done += WAITS_IN_CELL) {
     Id id = take_cell(item);
     global Waits *waits = &cell_at(item->runtime, id)->waits;
     uint length = MIN(count - done, WAITS_IN_CELL);
@@ -109,31 +106,41 @@ int __sluice_item_enqueue(Item *item, const SluiceChildRequest *request) {
   if (local_bytes > SLUICE_GPU_MAX_LOCAL_BYTES)
     return OUT_OF_RESOURCES;
   Command child = describe_child(request->kernel_index, traits, &request->range, local_bytes);
-  child.owner = item->owner;
-  if (request->flags != SLUICE_NO_WAIT && PLANNED(runtime, backlog.is_unfinished))
+  if (__sluice_has_waits() && request->role) {
+    add_aggregated(&runtime.store->continuations, 1);
+    if (continue_in_join(item, request))
+      return 0;
+    child.flags |= CONTINUES | (request->role & SLUICE_YIELDS ? YIELDS : 0);
+  }
+  Id owner = child.owner = owner_for(item, request);
+  if (request->flags != SLUICE_NO_WAIT && own_gate(item))
+    child.wait = hold(item, own_gate(item));
+  else if (request->flags != SLUICE_NO_WAIT && PLANNED(runtime, backlog.is_unfinished))
     child.flags |= HELD;
 
   ulong work = work_of(&child);
   Id id;
-  if (!request->wait_count && !request->event_out && !(child.flags & HELD) && draws_singly(item) &&
-      reserve_units(runtime, work)) {
+  bool is_ready = !request->wait_count && !child.wait && !(child.flags & (HELD | YIELDS));
+  if (is_ready && !request->event_out && draws_singly(item) && reserve_units(runtime, work)) {
     id = take_ready_cell(item, &child, work);
   } else {
     id = take_cell(item);
     set_waits(item, &child, request->wait_count, wait_list);
     if (request->event_out) {
-      child.owner = *(ulong *)request->event_out = new_event(item, EVENT, item->owner);
+      child.owner = *(ulong *)request->event_out = new_event(item, EVENT, owner);
       child.flags |= HAS_EVENT;
     }
     UPDATE_COUNT(runtime, add32, unresolved, 1);
   }
+  if (has_wait_flag(&child, GATED) && !request->role)
+    child.owner = new_gate(item, child.owner);
   global Cell *cell = cell_at(runtime, id);
   const ulong *arguments = (const ulong *)request->arguments;
   __builtin_memcpy(cell->arguments, arguments, request->argument_bytes);
   cell->command = child;
 
-  if (item->owner)
-    add_aggregated(&event_at(runtime, item->owner)->open, 1);
+  if (owner)
+    add_aggregated(&event_at(runtime, owner)->open, 1);
   return 0;
 }
 
@@ -157,7 +164,7 @@ void __sluice_item_set_user_event_status(Item *item, ulong handle, int status) {
   if (status > 0 || !is_live(item, handle))
     return;
   global Event *event = event_of(item->runtime, handle);
-  if (event->kind == USER_EVENT && load32(&event->user_status) == UNSET) {
+  if (event->kind != EVENT && load32(&event->user_status) == UNSET) {
     store32(&event->user_status, status ? SET_FAILED : SET_COMPLETE);
     touch(item, handle);
   }
@@ -210,4 +217,22 @@ ulong __sluice_item_children_room(Item *item) {
   uint room = room_of(item->runtime);
   uint taken = READ_COUNT(item->runtime, load32, tickets) - (item->end_ticket - item->next_ticket);
   return room - MIN(taken, room);
+}
+
+// If several causes are ignored, the host is told of one.
+void __sluice_item_ignored_refusal(Item *item, int code) {
+  max32(&item->runtime.store->ignored_refusal, -code);
+}
+
+ulong __sluice_item_stash(Item *item, const ulong *from, uint words) {
+  return stash(item, from, words);
+}
+
+void __sluice_item_unstash(Item *item, ulong name, ulong *to, uint words) {
+  unstash(item->runtime, name, to, words);
+}
+
+int __sluice_item_event_status(Item *item, ulong handle) {
+  ulong open = load64(&event_of(item->runtime, handle)->open);
+  return is_open(open) ? SLUICE_EVENT_PENDING : open & EVENT_FAILED ? SLUICE_EVENT_FAILED : 0;
 }

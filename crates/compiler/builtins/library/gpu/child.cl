@@ -59,6 +59,16 @@ const void *__sluice_item_parent_arguments(Item *item) {
 // The block's own `local` variables, then the area for its `local` arguments.
 local char *__sluice_item_local_memory(Item *item) { return item->local_memory; }
 
+uint __sluice_item_local_argument_bytes(Item *item) {
+  const global Command *child = &item->child->command;
+  uint traits = __sluice_block_traits(child->kernel_index);
+  return child->local_bytes - (traits & SLUICE_GPU_TRAIT_LOCAL_BYTES);
+}
+
+int __sluice_item_wait_status(Item *item) {
+  return item->child->command.flags & WAIT_FAILED ? SLUICE_EVENT_FAILED : 0;
+}
+
 // A group runs on whole warps, and the hardware's barrier waits for all their threads. So the
 // threads that have no work-item, or have finished theirs, keep coming to the barrier from
 // elsewhere in the runtime. A *round* is one use of the barrier. A running work-item marks each

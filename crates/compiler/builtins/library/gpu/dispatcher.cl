@@ -61,6 +61,20 @@ INLINE void report(Runtime runtime) {
   mailbox->total = plan->total;
   mailbox->peak = plan->peak;
   mailbox->refused = refused;
+  mailbox->ignored_refusal = load32(&store->ignored_refusal);
+  store->ignored_refusal = 0;
+  if (__sluice_has_waits()) {
+    // The host is told only of the program's own children. A failed launch may have counted more
+    // continuations than it accepted, and may leave some that have yielded.
+    ulong continuations = load64(&store->continuations);
+    ulong total = plan->total - MIN(continuations, plan->total);
+    mailbox->total = total;
+    mailbox->peak = MIN(plan->peak, total);
+    store->continuations = 0;
+#pragma nounroll
+    for (uint stack = 0; outcome && stack < YIELDED_STACKS; stack++)
+      store->yielded[stack] = 0;
+  }
 
   store->first_generation = plan->generation + 1;
   store->refused = 0;

@@ -39,8 +39,7 @@ INLINE bool is_live(Item *item, ulong handle) {
   global Event *event = event_at(runtime, id);
   ulong own_handle = load64(&event->handle);
   int references = load32(&event->references);
-  bool is_event = event->kind == EVENT || event->kind == USER_EVENT;
-  return is_event && own_handle == handle && references > 0;
+  return is_event(event->kind) && own_handle == handle && references > 0;
 }
 
 INLINE ulong place_event(Item *item, Id id, uint version, Kind kind, Id parent) {
@@ -88,6 +87,11 @@ INLINE ulong reusable_user_event(Item *item) {
   if (first)
     cell_at(runtime, first)->reusable.next = id;
   return place_event(item, id, 1, USER_EVENT, 0);
+}
+
+INLINE Id hold(Item *item, ulong handle) {
+  add64(&event_of(item->runtime, handle)->holds, 1);
+  return cell_of(handle);
 }
 
 // Has the dispatcher look at an event again, by listing it as `TOUCHED`. It looks at all the events

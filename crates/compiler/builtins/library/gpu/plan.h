@@ -25,6 +25,9 @@
 #define WARPS_WORTH_A_BLOCK 4u
 // Calling other blocks takes microseconds, which a little work does not repay.
 #define MOST_WARPS_ALONE 8u
+// Continuations that have yielded go on when nothing else can run, or else after this many
+// generations, since a chain of children may be waiting for them.
+#define LONGEST_YIELD 64u
 
 // Sets the batch's `width`, the lanes that it uses of each warp, and returns how many blocks it can
 // use. Children in one warp hold each other up, so they are packed only as tightly as it takes to
@@ -98,12 +101,25 @@ INLINE Batch whole_list(const local Plan *plan, const Ready *ready, Granularity 
                  .list = ready_list(plan->ready_pair, granularity)};
 }
 
+// Plans the turn of the continuations that have yielded, if it has come, and says whether it has.
+INLINE bool plan_turn(local Plan *plan, bool has_ready) {
+  plan->yield_age += has_ready;
+  if (has_ready ? plan->yield_age <= LONGEST_YIELD : plan->backlog.length != 0)
+    return false;
+  plan->yield_age = 0;
+  plan->is_turn = true;
+  plan_for_entries(plan, RESOLVE, YIELDED_STACKS, TEAM_THREADS);
+  return true;
+}
+
 // Chooses what to run, once nothing is left to resolve.
 INLINE void plan_generation(Runtime runtime, uint local_bytes) {
   local Plan *plan = &runtime.block->plan;
   Ready ready = plan->ready;
   ulong by_item = ready.totals[BY_ITEM];
   ulong by_group = __sluice_has_groups() ? ready.totals[BY_GROUP] : 0;
+  if (__sluice_has_waits() && plan->yield_age && plan_turn(plan, by_item || by_group))
+    return;
   if (!by_item && !by_group) {
     plan_alone(plan, plan->backlog.length ? RESUME : DONE);
     return;
@@ -122,7 +138,10 @@ INLINE void plan_generation(Runtime runtime, uint local_bytes) {
   plan->ready = (Ready){0};
   plan->takes_cells = false;
   plan_running(runtime, ready.group_items, ready.group_bytes, local_bytes);
-  allow_repeats(plan, ready);
+  if (__sluice_has_waits() && plan->yield_age)
+    forbid_repeats(plan);
+  else
+    allow_repeats(plan, ready);
 }
 
 // Takes in the children that a phase has made ready.
@@ -187,6 +206,10 @@ INLINE void follow_resolving(local Plan *plan, const Counts *counts) {
   plan->pool.back_cells += counts->freed;
   plan->pending -= counts->dropped;
   plan->backlog.length += counts->held;
+  if (__sluice_has_waits()) {
+    plan->is_turn = false;
+    plan->yield_age = MAX(plan->yield_age, counts->has_yielded);
+  }
 }
 
 // Replaces the plan of the phase that has ended, whose counts are given, with that of the next.
@@ -210,6 +233,8 @@ INLINE void plan_next(Runtime runtime, const Counts *counts, uint local_bytes) {
 // Replaces a plan to `RESUME`, in block 0.
 INLINE void plan_from_backlog(Runtime runtime, uint local_bytes) {
   const local Backlog *backlog = &runtime.block->plan.backlog;
+  if (__sluice_has_waits() && runtime.block->plan.yield_age)
+    runtime.block->plan.yield_age = 1;
   resume(runtime);
   plan_running(runtime, backlog->group_items, backlog->group_bytes, local_bytes);
 }

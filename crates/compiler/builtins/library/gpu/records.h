@@ -19,8 +19,8 @@
 typedef uint Id;
 
 // What a cell holds. `SPARE` was reserved and not used, `CAPTURE` is a call of
-// `capture_event_profiling_info`, and `WAITS` is a piece of a wait list.
-typedef enum { SPARE, CHILD, MARKER, CAPTURE, EVENT, USER_EVENT, WAITS } Kind;
+// `capture_event_profiling_info`, and `WAITS` is a piece of a wait list. `waits.h` has the rest.
+typedef enum { SPARE, CHILD, MARKER, CAPTURE, EVENT, USER_EVENT, WAITS, JOIN, STASH } Kind;
 
 // A child's *unit* of work. It is a work-group if the group must run together, for its barriers or
 // local memory, and otherwise a work-item.
@@ -29,6 +29,8 @@ typedef enum { BY_ITEM, BY_GROUP } Granularity;
 // Whether any code in the dispatcher has barriers or uses local memory. The compiler defines it.
 // Code for groups takes registers even where it does not run, so it is left out if none does.
 __attribute__((const)) uint __sluice_has_groups(void);
+// Likewise, whether any code there suspends its work-items.
+__attribute__((const)) uint __sluice_has_waits(void);
 
 enum {
   // A command's owner is its own event, and not an ancestor's.
@@ -41,6 +43,12 @@ enum {
   TAKES_CELLS = 8,
   // A child must wait for the kernel that enqueued it, which has parts that are yet to run.
   HELD = 16,
+  // A child is a continuation, which goes on with work-items that were suspended.
+  CONTINUES = 32,
+  // A continuation lets the other ready children go first.
+  YIELDS = 64,
+  // A child's owner is its kernel's gate, whose parent stands for the owner that it would have had.
+  GATED = 128,
 };
 
 // A child, a marker or a request for an event's times. What it takes to find and start a work-item
@@ -94,7 +102,12 @@ typedef struct {
   uint is_listed;
   Id first_waiter;
   uint user_status;
-  ulong started, ended, completed;
+  union {
+    ulong started;
+    // For a `JOIN`: the index of the continuation that its cell turns into, or 0.
+    uint continuation;
+  };
+  ulong ended, completed;
 } Event;
 
 // A user event whose cell the work-item that made it may use again, and the next in their ring.
@@ -113,6 +126,12 @@ typedef struct {
   Id events[WAITS_IN_CELL];
 } Waits;
 
+// A piece of a stash. Its words fill the rest of the cell.
+typedef struct {
+  uchar kind;
+  Id next;
+} Stash;
+
 typedef struct __attribute__((aligned(16))) {
   union {
     uchar kind;
@@ -120,6 +139,7 @@ typedef struct __attribute__((aligned(16))) {
     Event event;
     Reusable reusable;
     Waits waits;
+    Stash stash;
   };
   // A child's captured values.
   ulong arguments[];
@@ -129,6 +149,15 @@ INLINE bool is_open(ulong open) { return (open & ~EVENT_FAILED) != 0; }
 
 INLINE bool is_by_group(const Command *child) {
   return __sluice_has_groups() && child->granularity == BY_GROUP;
+}
+
+INLINE bool is_event(Kind kind) {
+  return kind == EVENT || kind == USER_EVENT || (__sluice_has_waits() && kind == JOIN);
+}
+
+// Whether a command has one of the flags that only programs which wait have.
+INLINE bool has_wait_flag(const Command *command, uint flag) {
+  return __sluice_has_waits() && command->flags & flag;
 }
 
 #define DEFAULT_GROUP_ITEMS 256u
@@ -144,6 +173,8 @@ INLINE Command describe_child(uint kernel_index, uint traits, const SluiceRange 
                    .flags = traits & SLUICE_GPU_TRAIT_ENQUEUES ? TAKES_CELLS : 0,
                    .kernel_index = kernel_index,
                    .local_bytes = local_bytes};
+  if (__sluice_has_waits() && traits & SLUICE_GPU_TRAIT_GATED)
+    child.flags |= GATED;
   uint room = DEFAULT_GROUP_ITEMS;
 #pragma unroll
   for (uint dim = 0; dim < 3; dim++) {

@@ -71,6 +71,25 @@ INLINE void take_waiters(Runtime runtime, global Event *event, Id *woken) {
   *woken = first;
 }
 
+// Turns a join that has closed into the continuation that its cell holds. Only its own work-item
+// could refer to it, and that has released it.
+INLINE void continue_from_join(Runtime runtime, Id id, bool failed, Id *woken) {
+  // What other threads wrote to the event must not land in the command.
+  phase_fence(runtime);
+  Id owner = event_at(runtime, id)->parent;
+  uint kernel_index = event_at(runtime, id)->continuation;
+  *command_at(runtime, id) =
+      (Command){.kind = CHILD,
+                .work_dim = 1,
+                .flags = TAKES_CELLS | CONTINUES | (failed ? WAIT_FAILED : 0),
+                .owner = owner,
+                .next = *woken,
+                .kernel_index = kernel_index,
+                .local_size = {1, 1, 1},
+                .size = {1, 1, 1}};
+  *woken = id;
+}
+
 // Ends one of the things that keep an event open. The last one closes it, and so on upwards.
 INLINE void count_down_event(Runtime runtime, Id id, bool failed, Id *woken) {
   while (id) {
@@ -84,10 +103,14 @@ INLINE void count_down_event(Runtime runtime, Id id, bool failed, Id *woken) {
     ulong open = fetch_add_aggregated(&event->open, -1) - 1;
     if (is_open(open))
       return;
-    take_waiters(runtime, event, woken);
-    if (event->kind == EVENT)
-      drop_hold(runtime, id);
     failed = open & EVENT_FAILED;
+    if (__sluice_has_waits() && event->kind == JOIN && event->continuation) {
+      continue_from_join(runtime, id, failed, woken);
+      return;
+    }
+    take_waiters(runtime, event, woken);
+    if (event->kind != USER_EVENT)
+      drop_hold(runtime, id);
     id = event->parent;
   }
 }
@@ -157,8 +180,14 @@ INLINE Ending advance(Runtime runtime, Id id, Id *woken) {
 
   bool failed = command->flags & WAIT_FAILED;
   if (command->kind == CHILD) {
+    if (has_wait_flag(command, YIELDS)) {
+      command->flags &= ~YIELDS;
+      store32(&command->next, exchange32(&runtime.store->yielded[id % YIELDED_STACKS], id));
+      SET_FLAG(runtime, has_yielded);
+      return (Ending){0};
+    }
     ulong work = work_of(command);
-    if (work && !failed) {
+    if (work && (!failed || has_wait_flag(command, CONTINUES))) {
       make_ready(runtime, id, work);
       return (Ending){0};
     }
@@ -174,8 +203,9 @@ INLINE Ending end_child(Runtime runtime, Id id) {
   const local Plan *plan = &runtime.block->plan;
   global Command *child = command_at(runtime, id);
   if (runtime.block->is_profiled && child->flags & HAS_EVENT) {
-    store64(&event_at(runtime, child->owner)->started, plan->started);
-    store64(&event_at(runtime, child->owner)->ended, plan->ended);
+    Id own = has_wait_flag(child, GATED) ? event_at(runtime, child->owner)->parent : child->owner;
+    store64(&event_at(runtime, own)->started, plan->started);
+    store64(&event_at(runtime, own)->ended, plan->ended);
   }
   return (Ending){0, child->owner};
 }
@@ -189,7 +219,13 @@ INLINE Ending review_event(Runtime runtime, Id id) {
     event->handle = 0;
     drop_hold(runtime, id);
   }
-  return (Ending){0, closes ? id : 0, event->user_status == SET_FAILED};
+  bool failed = event->user_status == SET_FAILED;
+  if (__sluice_has_waits() && event->kind == JOIN) {
+    // A join may stay open, and be looked at again. Or another thread may close and overwrite it.
+    event->user_status = UNSET;
+    phase_fence(runtime);
+  }
+  return (Ending){0, closes ? id : 0, failed};
 }
 
 // Leaves a child on the backlog, the stack of what was put off, until its parent's last part has
@@ -201,7 +237,8 @@ INLINE void hold_back(Runtime runtime, Id id) {
 
 // There are four lists to go through: the children that ran by work-item, those that ran by group,
 // the new cells, and the older cells. Those are the events that kernels changed, and then the
-// children that are no longer held. A quarter of each block takes each list.
+// children that are no longer held. A quarter of each block takes each list. In a *turn* those are
+// empty, and the last quarter takes the stacks of the continuations that have yielded.
 #define TEAM_THREADS (BLOCK_THREADS / 4)
 
 INLINE void resolve(Runtime runtime) {
@@ -211,6 +248,9 @@ INLINE void resolve(Runtime runtime) {
   uint length = is_new ? plan->new_cells : plan->touched_events + plan->released;
   if (has_run)
     length = plan->has_owners ? plan->batches[team].children : 0;
+  bool is_turn = __sluice_has_waits() && plan->is_turn;
+  if (is_turn)
+    length = has_run || is_new ? 0 : YIELDED_STACKS;
 
   // Unlike cells in one warp wait for memory in turn, so a short list is dealt out to the warps.
   uint thread = in_block % TEAM_THREADS;
@@ -219,7 +259,9 @@ INLINE void resolve(Runtime runtime) {
   uint first = block_index() * TEAM_THREADS + thread;
   for (uint index = first; index < length; index += plan->blocks * TEAM_THREADS) {
     Id id, command = 0, woken = 0;
-    if (has_run)
+    if (is_turn)
+      id = exchange32(&runtime.store->yielded[index], 0);
+    else if (has_run)
       id = child_of(runtime, &plan->batches[team], index);
     else if (is_new || index < plan->touched_events)
       id = *entry(runtime, is_new ? NEW : TOUCHED, index);
@@ -230,15 +272,17 @@ INLINE void resolve(Runtime runtime) {
 
     Kind kind = cell_at(runtime, id)->kind;
     Ending ending = {0};
-    if (has_run)
+    if (is_turn)
+      woken = id;
+    else if (has_run)
       ending = end_child(runtime, id);
-    else if (kind == EVENT || kind == USER_EVENT)
+    else if (is_event(kind))
       ending = review_event(runtime, id);
     else if (kind == SPARE)
       ending.cell = id;
     else if (kind == CHILD && command_at(runtime, id)->flags & HELD)
       hold_back(runtime, id);
-    else if (kind != WAITS)
+    else if (kind != WAITS && kind != STASH)
       command = id;
 
     for (;;) {

@@ -19,7 +19,7 @@ typedef enum {
   FREE,
   // The cells that were taken in this generation, or 0 for a child that was ready at once.
   NEW = FREE + 2,
-  // Older events that were set or released in this generation.
+  // Older events that were set or released in this generation, and older cells that are now spare.
   TOUCHED,
   // Children that can run. Each granularity has one list that is being filled, and one being run.
   READY,
@@ -68,6 +68,8 @@ typedef struct __attribute__((aligned(16))) {
   uint freed, dropped, held;
   // How long block 0 took, if the plan asks.
   uint cycles;
+  // Whether a continuation has yielded, while resolving.
+  uint has_yielded;
 } Counts;
 
 // The cells that are not in use: a queue of freed ones, and then all after the first `used`. The
@@ -153,6 +155,11 @@ typedef struct __attribute__((aligned(16))) {
   uint has_cancelled;
   // An estimate of how many of the cells past the cap a single path of the tree has needed.
   uint path_cells;
+  // 0 if no continuation has yielded. Otherwise one more than the generations that have run since,
+  // or since the last that came from the backlog.
+  uint yield_age;
+  // Resolving: whether this phase is the turn of those continuations, and does nothing else.
+  uint is_turn;
   // When the generation ran, if events need times.
   ulong started, ended;
   Backlog backlog;

@@ -26,6 +26,7 @@ _Static_assert(LIST_BYTES + sizeof(Cell) == SLUICE_GPU_CELL_BYTES, "");
 
 // A phase's counts are written in it, read after it, and cleared during the next but one.
 #define COUNT_SETS 3
+#define YIELDED_STACKS 128u
 
 typedef struct {
   // What the host has set for the launch, such as the size and the number of the cells.
@@ -37,6 +38,12 @@ typedef struct {
   // `is_growing` is a lock on asking the host for more cells.
   OWN_LINE ulong refused;
   uint outcome, is_growing;
+  // As in the mailbox.
+  uint ignored_refusal;
+  // How many of the launch's children were continuations of suspended work-items.
+  OWN_LINE ulong continuations;
+  // Stacks of the continuations that have yielded. There are many, so that many threads empty them.
+  OWN_LINE Id yielded[YIELDED_STACKS];
 
   // For the parent, which has the first, and for phases that several blocks share.
   struct OWN_LINE {

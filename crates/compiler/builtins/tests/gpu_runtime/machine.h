@@ -219,6 +219,7 @@ void __sluice_run_block(uint index, Item *item) {
 }
 
 uint __sluice_has_groups(void) { return true; }
+uint __sluice_has_waits(void) { return true; }
 uint __sluice_block_traits(uint index) { return index; }
 
 static Code *parent_code;
@@ -268,11 +269,15 @@ static uint launch(Code *parent, uint items, uint cap_cells) {
   return mailbox.outcome;
 }
 
+// More traits for such a parent as the next function launches.
+static uint parent_traits;
+
 // The same, with the parent run by the dispatcher. It has barriers if `group_items` is not 0.
 static uint launch_in_parts(Code *parent, uint items, uint group_items, uint cap_cells) {
   prepare(cap_cells);
   store->setup.runs_parent = true;
-  uint traits = SLUICE_GPU_TRAIT_ENQUEUES | (group_items ? SLUICE_GPU_TRAIT_BARRIERS : 0);
+  uint traits =
+      parent_traits | SLUICE_GPU_TRAIT_ENQUEUES | (group_items ? SLUICE_GPU_TRAIT_BARRIERS : 0);
   *parent_of(store) = (SluiceGpuParent){.range = {.global_size = {items, 1, 1},
                                                   .local_size = {MAX(group_items, 1), 1, 1},
                                                   .work_dim = 1},

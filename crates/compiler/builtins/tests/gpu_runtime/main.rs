@@ -57,5 +57,10 @@ scenarios!(
     a_loop_that_makes_and_releases_events,
     reused_events_are_told_apart,
     random_trees_past_the_cap,
-    runaways_fail_before_the_reserve_is_spent
+    runaways_fail_before_the_reserve_is_spent,
+    forks_and_joins,
+    gates_wait_for_suspended_items,
+    yielding_lets_the_backlog_run,
+    stashes_come_back_and_are_freed,
+    waits_fail_or_are_stuck
 );

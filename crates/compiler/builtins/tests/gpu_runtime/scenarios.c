@@ -532,6 +532,7 @@ static void times_cover_descendants(void) {
 }
 
 #include "tight_trees.h"
+#include "waits.h"
 
 int main(int argc, char **argv) {
   CHECK(argc == 3);
@@ -561,5 +562,10 @@ int main(int argc, char **argv) {
   SCENARIO(reused_events_are_told_apart)
   SCENARIO(random_trees_past_the_cap)
   SCENARIO(runaways_fail_before_the_reserve_is_spent)
+  SCENARIO(forks_and_joins)
+  SCENARIO(gates_wait_for_suspended_items)
+  SCENARIO(yielding_lets_the_backlog_run)
+  SCENARIO(stashes_come_back_and_are_freed)
+  SCENARIO(waits_fail_or_are_stuck)
   return 2;
 }

@@ -34,3 +34,11 @@ ulong get_pending_children_sluice(void);
 ulong get_child_room_sluice(void);
 #endif
 #pragma OPENCL EXTENSION cl_sluice_child_counts : end
+
+#pragma OPENCL EXTENSION cl_sluice_wait : begin
+#ifdef __opencl_c_device_enqueue
+// These suspend the work-item until some events have ended, or all that it has enqueued.
+int wait_for_events_sluice(uint, const clk_event_t *);
+int wait_for_children_sluice(void);
+#endif
+#pragma OPENCL EXTENSION cl_sluice_wait : end

@@ -171,6 +171,11 @@ fn compile(
     component_tests::reroll(target, item);
     division::narrow(item);
     spin_waits::prepare(target, item, &mut kernel);
+    // The work-items of a group that waits each go their own way, and its continuation must have
+    // the same sub-groups.
+    if kernel.suspends && kernel.has_barriers {
+        width = Some(1);
+    }
     let sees_sub_groups = kernel.sees_sub_groups;
     // Fewer than `FEWEST_MASKED` work-items run faster one by one than in a masked vector.
     if let Some(items) = most_items.filter(|&items| items < FEWEST_MASKED && !sees_sub_groups) {

@@ -22,16 +22,19 @@ pub enum Placeholder {
     Frame,
     /// Whether [streamed stores](super::streaming) should bypass the cache.
     Streams,
+    /// The address of the thread's [`Worker`](sluice_abi::cpu::Worker).
+    Worker,
 }
 
 impl Placeholder {
-    const ALL: [Self; 6] = [
+    const ALL: [Self; 7] = [
         Self::Lane,
         Self::LiveLanes,
         Self::ShortGlobalId,
         Self::LocalMemory,
         Self::Frame,
         Self::Streams,
+        Self::Worker,
     ];
 
     /// The placeholder that `instruction` calls.
@@ -46,7 +49,7 @@ impl Placeholder {
             Self::Lane => Type::i64(),
             Self::LiveLanes | Self::ShortGlobalId => Type::i32(),
             Self::LocalMemory => Type::ptr_in(space::LOCAL),
-            Self::Frame => Type::ptr(),
+            Self::Frame | Self::Worker => Type::ptr(),
             Self::Streams => Type::bool(),
         };
         let function = module.declare(self.name(), ty.function(&[]));
@@ -64,6 +67,7 @@ impl Placeholder {
             Self::LocalMemory => "sluice.local_memory",
             Self::Frame => "sluice.frame",
             Self::Streams => "sluice.streams",
+            Self::Worker => "sluice.worker",
         }
     }
 }

@@ -1,25 +1,11 @@
-//! Finds the underlying object of a pointer, and from that which kind of memory it points into.
+//! Finds from its underlying object which kind of memory a pointer points into.
 //!
 //! Each SIMD lane runs one work-item. `Placeholder::Frame` is a call that stands for the address of
 //! a vector's scratch memory, which holds the private arrays that are not on the stack.
 
 use super::placeholder::Placeholder;
-use crate::ir::{Opcode, Value, space};
-
-/// What `pointer` was made from by offsets and casts.
-pub fn origin(mut pointer: Value) -> Value {
-    while pointer.is(Opcode::LLVMGetElementPtr)
-        || pointer.is(Opcode::LLVMAddrSpaceCast) && pointer.ty().address_space() == space::GENERIC
-    {
-        pointer = pointer.operand(0);
-    }
-    pointer
-}
-
-/// Whether `pointer` is known to be into local memory.
-pub fn is_local(pointer: Value) -> bool {
-    origin(pointer).ty().address_space() == space::LOCAL
-}
+use crate::ir::{Opcode, Value};
+pub use crate::pointers::{is_local, origin};
 
 /// Whether `pointer` is into memory that only this thread uses, and in which a wide access that
 /// spans the lanes' addresses cannot fault. Local and scratch memory are padded for that. The stack

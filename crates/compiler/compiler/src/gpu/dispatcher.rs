@@ -21,7 +21,8 @@
 use std::collections::HashMap;
 
 use sluice_abi::gpu::{
-    DISPATCHER, GPU_MAX_GROUP_ITEMS, GPU_TRAIT_BARRIERS, GPU_TRAIT_ENQUEUES, GPU_TRAIT_UNIFORM,
+    DISPATCHER, GPU_MAX_GROUP_ITEMS, GPU_TRAIT_BARRIERS, GPU_TRAIT_ENQUEUES, GPU_TRAIT_GATED,
+    GPU_TRAIT_UNIFORM,
 };
 use sluice_abi::launch::MEMORY_ALIGN;
 use sluice_abi::program::Kernel;
@@ -43,8 +44,11 @@ pub fn add(module: &Module, kernels: &[LoweredKernel]) -> Value {
             || kernel.local_bytes > 0
             || Primitive::any_in(*item, |primitive| primitive == Primitive::LocalArguments)
     });
-    let answer = module.add_function("__sluice_has_groups", Type::i32().function(&[]));
-    Builder::at_end(answer.append_block("entry")).ret(Value::u32(has_groups.into()));
+    let has_waits = blocks.iter().any(|(_, it)| it.kernel.suspends);
+    for (name, holds) in [("__sluice_has_groups", has_groups), ("__sluice_has_waits", has_waits)] {
+        let answer = module.add_function(name, Type::i32().function(&[]));
+        Builder::at_end(answer.append_block("entry")).ret(Value::u32(holds.into()));
+    }
 
     let run = Type::void().function(&[Type::i32(), Type::ptr()]);
     let run = module.add_function("__sluice_run_block", run);
@@ -58,7 +62,9 @@ pub fn add(module: &Module, kernels: &[LoweredKernel]) -> Value {
         let barriers = if needs_whole_groups(kernel) { GPU_TRAIT_BARRIERS } else { 0 };
         let uniform = if kernel.uniform_groups { GPU_TRAIT_UNIFORM } else { 0 };
         let enqueues = if kernel.enqueues { GPU_TRAIT_ENQUEUES } else { 0 };
-        builder.ret(Value::u32(variable_bytes(module, *item) | barriers | uniform | enqueues));
+        let gated = if kernel.is_gated { GPU_TRAIT_GATED } else { 0 };
+        let flags = barriers | uniform | enqueues | gated;
+        builder.ret(Value::u32(variable_bytes(module, *item) | flags));
     });
 
     let parameters = [Type::ptr_in(space::GLOBAL), Type::i32()];

@@ -59,7 +59,10 @@ pub fn of_kernel(module: &Module, LoweredKernel { item, kernel }: &LoweredKernel
     let builder = Builder::at_end(entry.append_block("entry"));
     let grid = Grid { module, kernel, launch, is_plain: kernel.geometry.grid.is_plain };
 
-    if kernel.enqueues {
+    if kernel.suspends {
+        // Only the dispatcher runs such a kernel.
+        builder.ret_void();
+    } else if kernel.enqueues {
         let state = builder.alloca(Type::i8().array(GPU_ITEM_BYTES.into()), 8);
         let store = grid.field(&builder, Type::i64(), offset_of!(GpuLaunch, child_store), 0);
         let group_sync = shared_memory::add_group_sync(module);
@@ -82,7 +85,7 @@ fn parent_body(item: Value, grid: &Grid) -> Value {
     nested::fill_body(body, item, |_| arguments);
     nested::guard_warp_waits(module, body, "parent_await_lanes", state);
     for (call, primitive) in Primitive::calls_in(body) {
-        if primitive.is_nested() {
+        if primitive.calls_runtime() {
             nested::pass_to_runtime(module, call, primitive, state);
         } else if primitive == Primitive::Barrier {
             call_runtime(module, &Builder::before(call), "parent_barrier", call.ty(), &[state]);

@@ -50,7 +50,7 @@ pub fn fill_body(body: Value, item: Value, arguments: impl FnOnce(&Builder) -> V
 /// if a failed launch can end one of them. The body's primitives for device-side enqueue must not
 /// have been replaced.
 pub fn guard_warp_waits(module: &Module, body: Value, guard: &str, state: Value) {
-    if Primitive::calls_in(body).iter().any(|(_, primitive)| primitive.is_nested()) {
+    if Primitive::calls_in(body).iter().any(|(_, primitive)| primitive.calls_runtime()) {
         for wait in warp::waits(body) {
             let (builder, lanes) = (Builder::before(wait), wait.operand(0));
             call_runtime(module, &builder, guard, Type::void(), &[state, lanes]);

@@ -8,9 +8,10 @@
 use std::collections::HashMap;
 
 use sluice_abi::launch::ARGUMENT_ALIGN;
+use sluice_abi::nested::NO_WAIT;
 
 use super::captures::Captures;
-use super::{item, library};
+use super::{item, library, waits};
 use crate::ir::{Builder, Module, Type, Value};
 use crate::{LoweredKernel, portable};
 
@@ -103,6 +104,7 @@ fn enqueue(
     let bytes = child.kernel.argument_bytes;
     let entry = Builder::before(parent.entry_block().instructions()[0]);
     let block = entry.alloca(Type::i64().array((bytes / 8).max(1).into()), ARGUMENT_ALIGN);
+    waits::mark_argument_block(block, call.launch[1] != Value::u32(NO_WAIT));
 
     let builder = Builder::before(call.instruction);
     if captures.bytes > 0 {

@@ -96,7 +96,7 @@ fn summarise(function: Value, known: &HashMap<Value, Summary>) -> Summary {
             summary.has_barrier |= inner.has_barrier;
         } else if let Some(primitive) = Primitive::of_function(callee) {
             summary.must_inline = true;
-            summary.has_barrier |= primitive.is_barrier();
+            summary.has_barrier |= primitive.is_barrier() || primitive == Primitive::Suspend;
         }
     }
     summary
@@ -133,8 +133,8 @@ fn grows_too_much(function: Value, size: usize, limit: usize) -> bool {
     size > ALWAYS_SMALL && size.saturating_mul(extra_copies) > limit
 }
 
-/// LLVM takes `restrict` to mean that no call changes the memory, but across a barrier the other
-/// work-items do.
+/// LLVM takes `restrict` to mean that no call changes the memory, but across a barrier or a
+/// wait other work-items do.
 fn forget_restrict(function: Value) {
     for index in 0..function.parameters().len() {
         function.remove_attribute(Place::Parameter(index), "noalias");

@@ -65,6 +65,13 @@ pub fn of_block(
     item.finish(function, &values, kernel)
 }
 
+/// An item function that only passes its argument block to `callee`.
+pub fn calling(module: &Module, callee: Value, kernel: Kernel) -> LoweredKernel {
+    let item = Item::start(module, &kernel);
+    let arguments = item.function.parameters();
+    item.finish(callee, &arguments, kernel)
+}
+
 /// Marks the loads through `pointer`, which points into an argument block.
 pub fn mark_loads_invariant(pointer: Value) {
     for user in pointer.users() {

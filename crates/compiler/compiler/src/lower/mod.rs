@@ -10,6 +10,7 @@
 //! `relax` picks faster maths functions where the options allow. `writes` finds the buffers that
 //! are only read, and `origins` the writes through unknown pointers. `slots` declares the local
 //! memory of the work-group functions, and `in_place` removes copies of struct arguments.
+//! `refusals` reports the failed enqueues that a kernel ignores, and `waits` suspends work-items.
 
 pub mod alignment;
 pub(crate) mod assembly;
@@ -31,6 +32,7 @@ pub mod library;
 pub(crate) mod opaque;
 mod origins;
 mod print;
+mod refusals;
 mod relax;
 mod rounding;
 mod slots;
@@ -39,6 +41,7 @@ mod strides;
 pub mod textures;
 pub mod undefined;
 mod volatile;
+mod waits;
 mod writes;
 
 use sluice_abi::compile::Target;
@@ -161,7 +164,7 @@ fn inline_items(
         kernels.push(item::of_kernel(module, source)?);
     }
     enqueue::lower_calls(module, &mut kernels);
-    let items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
+    let mut items: Vec<Value> = kernels.iter().map(|kernel| kernel.item).collect();
     keep_only(module, &items);
     if matches!(target, Target::Cpu { .. }) {
         assembly::replace_empty(module);
@@ -191,26 +194,42 @@ fn inline_items(
         Target::Cpu { .. } => inline::CPU_GROWTH_LIMIT,
         Target::Gpu { .. } => inline::GROWTH_LIMIT,
     };
-    inline::run(module, &CallGraph::new(&items)?, growth_limit)?;
+    let inline = |items: &[Value]| inline::run(module, &CallGraph::new(items)?, growth_limit);
+    let link_more = |items: &[Value]| -> Result<()> {
+        library::link(module, target)?;
+        keep_only(module, items);
+        undefined::define_before_inlining(module);
+        Ok(())
+    };
+    inline(&items)?;
+    refusals::report_ignored(module);
     kernels.iter_mut().for_each(writes::find);
     kernels.iter_mut().for_each(strides::find);
     origins::find(&mut kernels);
+    waits::lower(module, target, &mut kernels, checks.is_some())?;
+    let continuations = &kernels[items.len()..];
+    if !continuations.is_empty() {
+        items.extend(continuations.iter().map(|kernel| kernel.item));
+        link_more(&items)?;
+        if let Some(checks) = &mut checks {
+            checks.prepare(module, continuations, target);
+        }
+        inline(&items)?;
+    }
     if let Some(checks) = checks {
         checks.run(module, &mut kernels);
     }
     let formats = print::lower_calls(module)?;
     if !formats.is_empty() {
-        library::link(module, target)?;
-        keep_only(module, &items);
-        undefined::define_before_inlining(module);
-        inline::run(module, &CallGraph::new(&items)?, growth_limit)?;
+        link_more(&items)?;
+        inline(&items)?;
     }
     slots::declare(module, target);
     undefined::define_after_inlining(module);
     for LoweredKernel { item, kernel } in &mut kernels {
         // A build and its variants must agree on this, whatever each goes on to prove dead. The
         // checks have set it already, since they replace those calls.
-        kernel.enqueues |= Primitive::any_in(*item, Primitive::is_nested);
+        kernel.enqueues |= kernel.suspends || Primitive::any_in(*item, Primitive::calls_runtime);
         kernel.instructions = item.instructions().len() as u32;
     }
     stage::done("inline", module);

@@ -15,10 +15,14 @@ use crate::widths::WARP;
 /// each warp of the largest work-group, and on the CPU it has one slot.
 pub fn declare(module: &Module, target: &Target) {
     let Some(placeholder) = module.function(Primitive::GroupSlots.name()) else { return };
+    let calls = placeholder.calls();
+    if calls.is_empty() {
+        return;
+    }
     let count = if matches!(target, Target::Gpu { .. }) { GPU_MAX_GROUP_ITEMS / WARP } else { 1 };
     let ty = Type::i64().array(count.into());
     let slots = module.add_variable("sluice_group_slots", ty, space::LOCAL);
     slots.set_initializer(ty.undef());
     slots.set_linkage(Linkage::LLVMInternalLinkage);
-    placeholder.calls().into_iter().for_each(|call| call.replace_with(slots));
+    calls.into_iter().for_each(|call| call.replace_with(slots));
 }

@@ -16,6 +16,7 @@ mod ptx;
 mod ptx_branches;
 mod ptx_parallel_loops;
 mod ptx_speed;
+mod suspension;
 mod vectoriser;
 mod waits;
 

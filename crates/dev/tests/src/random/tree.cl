@@ -1,8 +1,20 @@
 // Runs a tree of kernels that a table describes. Every work-item takes *ticks* from one atomic
 // counter, the clock, so the host can tell what ran before what. A parent's `gate` is a user event
 // that it sets after its last enqueue, and a leaf is a child that the table does not list.
+//
+// With `WAITS`, parents may wait for their children. With `IN_GROUPS`, a barrier follows that.
 
 #define MAX_CHILDREN 6
+
+// A poll gives up in the end, so that a fault cannot hold a GPU. On the CPU it must outlast a
+// thread that has no core.
+#ifdef __NV_CL_C_VERSION
+#define MOST_LOOKS 2000000
+#else
+#define MOST_LOOKS 2000000000
+#endif
+
+enum { NO_JOIN, JOIN_CHILDREN, JOIN_EVENTS, JOIN_BY_POLLING };
 
 typedef struct {
   // The global size, the local size or 0 to leave it to the device, and the enqueue flags.
@@ -13,12 +25,15 @@ typedef struct {
   int has_event, waits_through_marker, waits_for_gate;
   // Whether each of its work-items also enqueues a child that the table does not list.
   int has_leaves;
+  // How the work-item that enqueues its children waits for them: see `Join` in `tree.rs`.
+  int join;
 } Node;
 
 // What happened at one node: how many work-items and leaves ran, and at which ticks.
 typedef struct {
   int items, first_tick, last_tick, gate_tick;
   int leaves, last_leaf_tick;
+  int joined_tick;
   // Only the root's is used.
   int clock;
 } Trace;
@@ -58,6 +73,17 @@ void spawn(global const Node *nodes, global Trace *traces, int parent) {
   traces[parent].gate_tick = tick(traces);
   set_user_event_status(gate, CL_COMPLETE);
   release_event(gate);
+#ifdef WAITS
+  if (nodes[parent].join == JOIN_CHILDREN)
+    wait_for_children_sluice();
+  for (int i = 0; i < count; i++)
+    if (nodes[parent].join == JOIN_EVENTS && nodes[first + i].has_event)
+      wait_for_events_sluice(1, events + i);
+    else if (nodes[parent].join == JOIN_BY_POLLING)
+      for (int look = 0; look < MOST_LOOKS && !atomic_or(&traces[first + i].items, 0); look++)
+        ;
+  traces[parent].joined_tick = tick(traces);
+#endif
   for (int i = 0; i < count; i++)
     if (nodes[first + i].has_event)
       release_event(events[i]);
@@ -68,6 +94,9 @@ void visit(global const Node *nodes, global Trace *traces, int index) {
   // One work-item enqueues the listed children. Which one it is varies from node to node.
   if (get_global_id(0) == index % get_global_size(0))
     spawn(nodes, traces, index);
+#ifdef IN_GROUPS
+  barrier(CLK_LOCAL_MEM_FENCE);
+#endif
   if (nodes[index].has_leaves)
     enqueue_kernel(get_default_queue(), nodes[index].flags, ndrange_1D(1), ^{
       atomic_inc(&traces[index].leaves);

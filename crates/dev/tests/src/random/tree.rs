@@ -1,8 +1,10 @@
 //! Random testing of device-side enqueue. A table describes a tree of child kernels, with their
-//! flags, events, markers and user events, and `tree.cl` runs it.
+//! flags, events, markers, user events and waits, and `tree.cl` runs it.
 //!
 //! Each work-item takes *ticks* from one atomic counter, a logical clock. The host then checks that
 //! no child started before what it had to wait for had ended.
+
+use std::sync::OnceLock;
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -15,6 +17,22 @@ const MAX_CHILDREN: usize = 6;
 const NO_WAIT: usize = 0;
 const WAIT_KERNEL: usize = 1;
 const WAIT_WORK_GROUP: usize = 2;
+
+/// How the work-item that enqueues a node's children then waits for them.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Join {
+    #[default]
+    None,
+    /// With `wait_for_children_sluice`.
+    Children,
+    /// With `wait_for_events_sluice`, for each that has an event.
+    Events,
+    /// It polls memory until each has started.
+    Polling,
+}
+
+/// The builds of the kernel, which trees take in turn. Only the first has no waits.
+const BUILDS: [&str; 3] = ["", "-DWAITS", "-DWAITS -DIN_GROUPS"];
 
 /// One launch in the tree.
 #[derive(Clone, Debug, Default)]
@@ -33,10 +51,11 @@ struct Node {
     waits_for_gate: bool,
     /// Whether each of its work-items also enqueues a *leaf*, a child that the table does not list.
     has_leaves: bool,
+    join: Join,
 }
 
 /// The counts and ticks that the kernel records for one node, laid out as its `Trace`.
-type Trace = [i32; 7];
+type Trace = [i32; 8];
 
 impl Node {
     fn random(random: &mut StdRng, earlier_siblings: &[Node]) -> Self {
@@ -53,6 +72,7 @@ impl Node {
             waits_through_marker: random.random_bool(0.3),
             waits_for_gate: random.random_bool(0.2),
             has_leaves: random.random_bool(0.1),
+            join: Join::None,
         }
     }
 
@@ -66,12 +86,13 @@ impl Node {
         let numbers = [width, group, flags, children.start, children.len(), waits];
         let choices =
             [self.has_event, self.waits_through_marker, self.waits_for_gate, self.has_leaves];
-        numbers.map(|n| n as i32).into_iter().chain(choices.map(i32::from)).collect()
+        let numbers = numbers.map(|n| n as i32).into_iter();
+        numbers.chain(choices.map(i32::from)).chain([self.join as i32]).collect()
     }
 }
 
 /// A parent comes before its children, which are consecutive.
-fn random_tree(seed: u64) -> Vec<Node> {
+fn random_tree(seed: u64, has_joins: bool) -> Vec<Node> {
     let mut random = StdRng::seed_from_u64(seed);
     let mut nodes = vec![Node::random(&mut random, &[])];
     let mut tips = vec![0];
@@ -87,6 +108,12 @@ fn random_tree(seed: u64) -> Vec<Node> {
             nodes.push(Node::random(&mut random, &nodes[first..]));
         }
         nodes[parent].children = first..nodes.len();
+        if has_joins && random.random_bool(0.5) {
+            let joins = [Join::Children, Join::Children, Join::Events, Join::Polling];
+            nodes[parent].join = *joins.choose(&mut random).unwrap();
+            // A child that waited for its parent's end could never be waited for.
+            nodes[first..].iter_mut().for_each(|child| child.flags = NO_WAIT);
+        }
     }
     nodes
 }
@@ -95,7 +122,7 @@ fn check_order(nodes: &[Node], traces: &[Trace], seed: u64) {
     // When each node and all its descendants had ended.
     let mut completed = vec![0; nodes.len()];
     for (index, node) in nodes.iter().enumerate().rev() {
-        let [items, _, ended, gate_opened, leaves, leaves_ended, _] = traces[index];
+        let [items, _, ended, gate_opened, leaves, leaves_ended, joined, _] = traces[index];
         let counts = (items as usize, leaves as usize);
         assert_eq!(counts, (node.width, node.leaves()), "seed {seed}, node {index}");
         let descendants = node.children.clone().map(|child| completed[child]);
@@ -109,6 +136,13 @@ fn check_order(nodes: &[Node], traces: &[Trace], seed: u64) {
                 .chain((waits_for_gate || flags == WAIT_WORK_GROUP).then_some(gate_opened));
             let [_, started, ..] = traces[child];
             assert!(awaited.all(|tick| tick < started), "seed {seed}: {child} {:?}", nodes[child]);
+            let seen = match node.join {
+                Join::Children => Some(completed[child]),
+                Join::Events => nodes[child].has_event.then_some(completed[child]),
+                Join::Polling => Some(started),
+                Join::None => None,
+            };
+            assert!(seen.is_none_or(|tick| tick < joined), "seed {seed}: {index} {node:?}");
         }
     }
 }
@@ -116,24 +150,32 @@ fn check_order(nodes: &[Node], traces: &[Trace], seed: u64) {
 /// Runs random trees on a context's first device. Any number of threads may use it at once.
 pub struct Trees<'a> {
     cl: &'a Cl,
-    program: Program,
+    /// One for each of [`BUILDS`], once a tree has needed it.
+    programs: [OnceLock<Program>; 3],
     /// The default device queue, which must exist while the kernels enqueue.
     _children: Queue,
 }
 
 impl<'a> Trees<'a> {
-    /// Builds the kernel that runs them.
+    /// Makes the device queue that they need.
     pub fn new(cl: &'a Cl) -> Self {
-        let program = cl.program(include_str!("tree.cl"), "-cl-std=CL2.0");
-        Self { cl, program, _children: cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT) }
+        Self {
+            cl,
+            programs: Default::default(),
+            _children: cl.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT),
+        }
     }
 
     /// Runs one tree, and panics if it goes wrong. Returns how many children it had.
     pub fn check(&self, seed: u64) -> u64 {
-        let (cl, nodes) = (self.cl, random_tree(seed));
-        let (kernel, queue) = (self.program.kernel("run"), cl.new_queue(0));
+        let build = seed as usize % BUILDS.len();
+        let (cl, nodes) = (self.cl, random_tree(seed, build > 0));
+        let options = format!("-cl-std=CL2.0 {}", BUILDS[build]);
+        let program =
+            self.programs[build].get_or_init(|| cl.program(include_str!("tree.cl"), &options));
+        let (kernel, queue) = (program.kernel("run"), cl.new_queue(0));
         let table = cl.buffer(&nodes.iter().flat_map(Node::encode).collect::<Vec<_>>());
-        let traces: Buffer<Trace> = cl.buffer(&vec![[0, i32::MAX, 0, 0, 0, 0, 0]; nodes.len()]);
+        let traces: Buffer<Trace> = cl.buffer(&vec![[0, i32::MAX, 0, 0, 0, 0, 0, 0]; nodes.len()]);
         let event = queue.launch(kernel.args(&[&table, &traces]), nodes[0].width, &[]);
         check_order(&nodes, &queue.fetch(&traces).expect("clEnqueueReadBuffer"), seed);
 

@@ -64,6 +64,9 @@ struct State {
 pub enum Phase {
     /// A kernel will set its status.
     User,
+    /// A user event that children count in. Setting it takes 1 from its join counter, and from then
+    /// on it is like a command's.
+    Join,
     /// It belongs to a child or a marker, and ends when its join counter reaches 0.
     Command,
     /// All went well.
@@ -80,6 +83,13 @@ struct Profile {
     completed: u64,
     /// Addresses in global memory that want the times.
     captures: Vec<usize>,
+}
+
+/// What became of a user event that was set.
+pub enum SetEvent {
+    Ended(EndedEvent),
+    /// The caller has a count of 1 in its join counter to subtract.
+    Join,
 }
 
 /// What is left to do when an event has ended.
@@ -180,18 +190,45 @@ impl Event {
     /// Makes `child` wait for this event, unless it has ended. If it has failed, the child is
     /// cancelled.
     pub fn add_waiter(&self, handle: u64, child: &mut NewChild) {
-        let Some(mut state) = self.lock_for(handle) else { return };
-        match state.phase {
-            Phase::User | Phase::Command => child.wait_in(&mut state.waiters),
-            Phase::Failed => child.cancel(),
-            Phase::Complete => {}
+        if let Some(mut state) = self.lock_for(handle) {
+            state.add_waiter(child);
         }
     }
 
-    /// Ends a user event. Returns `None` for any other, or for one that has ended.
-    pub fn set_status(&self, handle: u64, has_failed: bool) -> Option<EndedEvent> {
-        let mut state = self.lock_for(handle).filter(|state| state.phase == Phase::User)?;
-        Some(state.end(has_failed))
+    /// The same, for an event that has no handle and that the caller keeps from ending.
+    pub fn add_waiter_while_held(&self, child: &mut NewChild) {
+        lock(&self.state).add_waiter(child);
+    }
+
+    /// Sets a user event. Returns `None` for any other, or for one that has been set.
+    pub fn set_status(&self, handle: u64, has_failed: bool) -> Option<SetEvent> {
+        let mut state = self.lock_for(handle)?;
+        match state.phase {
+            Phase::User => Some(SetEvent::Ended(state.end(has_failed))),
+            Phase::Join => {
+                state.phase = Phase::Command;
+                Some(SetEvent::Join)
+            }
+            _ => None,
+        }
+    }
+
+    /// Counts one more child in a user event. Returns whether that has made it a join, which is
+    /// then inner to `outer`.
+    pub fn join(&self, outer: Option<EventId>) -> bool {
+        self.add_unfinished(1);
+        let mut state = lock(&self.state);
+        state.outer = outer;
+        std::mem::replace(&mut state.phase, Phase::Join) == Phase::User
+    }
+
+    pub fn phase(&self) -> Phase {
+        lock(&self.state).phase
+    }
+
+    /// The event that this one is inner to.
+    pub fn outer(&self) -> Option<EventId> {
+        lock(&self.state).outer
     }
 
     /// Adds to the join counter. The caller must hold part of the count already.
@@ -241,6 +278,14 @@ impl Event {
 }
 
 impl State {
+    fn add_waiter(&mut self, child: &mut NewChild) {
+        match self.phase {
+            Phase::User | Phase::Join | Phase::Command => child.wait_in(&mut self.waiters),
+            Phase::Failed => child.cancel(),
+            Phase::Complete => {}
+        }
+    }
+
     fn end(&mut self, has_failed: bool) -> EndedEvent {
         debug_assert!(matches!(self.phase, Phase::User | Phase::Command), "an event ends once");
         self.phase = if has_failed { Phase::Failed } else { Phase::Complete };

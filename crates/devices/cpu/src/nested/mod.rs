@@ -32,7 +32,7 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam_utils::CachePadded;
 use sluice_abi::launch::{Launch, Range};
-use sluice_device::{ArgumentBlock, Error, KernelLaunch, Nested};
+use sluice_device::{ArgumentBlock, Error, KernelLaunch, Module, Nested};
 use sluice_os::now;
 use sluice_os::sync::{AtomicBool, AtomicU64, AtomicUsize, Mutex, MutexGuard};
 use sluice_sched::Completion;
@@ -59,6 +59,8 @@ pub struct NestedLaunch {
     slots: boxcar::Vec<Box<WorkerSlot>>,
     /// How many workers have a task. It tells the others whether to wait for more.
     busy_workers: CachePadded<AtomicUsize>,
+    /// The device queues on which a parent may run small children itself.
+    inline_queues: [u64; 2],
     /// Memory for the records that describe pending children.
     allocator: Allocator,
     events: Events,
@@ -101,6 +103,8 @@ struct WorkerState {
     free_events: LocalFreeList<EventId>,
     /// Children that run with the task that was last taken, newest first.
     batch: Vec<Child>,
+    /// Continuations that wait for this worker to run out of other tasks.
+    yielded: Vec<Child>,
     /// How each kernel has lately behaved, by its index in the program. It grows as needed.
     profiles: Vec<KernelProfile>,
 }
@@ -117,8 +121,16 @@ impl NestedLaunch {
     /// The launch must be valid, and so must every address among its arguments, for as long as any
     /// thread takes part.
     pub unsafe fn new(pool: &'static Pool, command: &KernelLaunch, config: Arc<Nested>) -> Self {
+        // An observer must see each child.
+        let mut inline_queues = [0; 2];
+        if CpuModule::of(command).intercepted.is_none() {
+            let default = command.launch.default_queue;
+            let other = config.queues.iter().copied().find(|&queue| queue != default);
+            inline_queues = [default, other.unwrap_or(0)];
+        }
         Self {
             pool,
+            inline_queues,
             module: CpuModule::shared(command),
             root: Root {
                 kernel: command.kernel,
@@ -208,7 +220,9 @@ impl SharedWork for NestedLaunch {
         }
         match self.failure.get() {
             Some(failure) => Err(failure.clone()),
-            None if exact_usage.pending > 0 => Err(Error::children_stuck(self.name())),
+            None if exact_usage.pending > 0 => {
+                Err(Error::children_stuck(self.name(), self.module.program()))
+            }
             None if self.has_cancelled_children.load(Relaxed) => {
                 Err(Error::children_cancelled(self.name()))
             }

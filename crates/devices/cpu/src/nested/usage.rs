@@ -34,6 +34,8 @@ pub struct Usage {
     peak: CachePadded<AtomicI64>,
     /// How many calls of `enqueue_kernel` have failed.
     refused: AtomicU64,
+    /// How many children the host's kernel ran itself, although they were to wait for its end.
+    inlined_late: AtomicU64,
 }
 
 /// One worker's counts. They may be negative, since it may end children that others enqueued.
@@ -41,6 +43,9 @@ pub struct Usage {
 pub struct Shard {
     /// How many children it has ever enqueued.
     accepted: AtomicI64,
+    /// The same for the children that kernels ran themselves, less the continuations among the
+    /// accepted. It turns that count into the program's own.
+    correction: AtomicI64,
     held: Amounts,
 }
 
@@ -60,7 +65,8 @@ pub struct Delta {
 /// The sum of all shards.
 #[derive(Default)]
 pub struct ExactUsage {
-    pub accepted: i64,
+    /// How many children the program has enqueued.
+    pub total: i64,
     pub pending: i64,
     pub bytes: i64,
 }
@@ -68,7 +74,7 @@ pub struct ExactUsage {
 impl<'a> FromIterator<&'a Shard> for ExactUsage {
     fn from_iter<I: IntoIterator<Item = &'a Shard>>(shards: I) -> Self {
         shards.into_iter().fold(Self::default(), |sum, shard| Self {
-            accepted: sum.accepted + shard.accepted.load(Relaxed),
+            total: sum.total + shard.accepted.load(Relaxed) + shard.correction.load(Relaxed),
             pending: sum.pending + shard.held.children.load(Relaxed),
             bytes: sum.bytes + shard.held.bytes.load(Relaxed),
         })
@@ -84,6 +90,7 @@ impl Usage {
             totals: CachePadded::default(),
             peak: CachePadded::default(),
             refused: AtomicU64::new(0),
+            inlined_late: AtomicU64::new(0),
         }
     }
 
@@ -114,10 +121,16 @@ impl Usage {
         self.refused.fetch_add(1, Relaxed);
     }
 
+    /// As the program sees it, all such children are pending at once.
+    pub fn count_inlined_late(&self, children: u64) {
+        self.inlined_late.fetch_add(children, Relaxed);
+    }
+
     /// Gives the host its counts, once every [`ShardWriter`] has been dropped.
     pub fn report(&self, exact_usage: &ExactUsage, counts: &ChildCounts) {
-        counts.total.store(exact_usage.accepted as u64, Relaxed);
-        counts.peak.store(self.peak.load(Relaxed).min(exact_usage.accepted) as u64, Relaxed);
+        counts.total.store(exact_usage.total as u64, Relaxed);
+        let peak = self.peak.load(Relaxed) as u64 + self.inlined_late.load(Relaxed);
+        counts.peak.store(peak.max(1).min(exact_usage.total as u64), Relaxed);
         counts.refused.store(self.refused.load(Relaxed), Relaxed);
     }
 }
@@ -156,6 +169,12 @@ impl<'a> ShardWriter<'a> {
     /// How many children have been enqueued through this shard.
     pub fn accepted(&self) -> i64 {
         self.shard.accepted.load(Relaxed)
+    }
+
+    /// Changes the total that the host is told.
+    #[inline]
+    pub fn correct_total(&self, by: i64) {
+        bump(&self.shard.correction, by);
     }
 
     #[inline]

@@ -84,11 +84,11 @@ impl Stores {
             dispatcher.cell_bytes,
             device.info.memory_bytes,
         );
+        let parent = DispatchedParent::of(launch, &setup)?;
         let mut store = match self.idle.iter().rposition(|store| store.can_hold(&setup)) {
             Some(index) => self.idle.remove(index),
             None => Store::new(current, device.handle, &setup)?,
         };
-        let parent = DispatchedParent::of(launch, &setup);
         let prepared = store.prepare(current, stream, setup, parent.as_deref());
         let address = store.address();
         let added = self.active.add(store);
@@ -138,11 +138,12 @@ impl Stores {
         counts.total.store(report.total, Ordering::Relaxed);
         counts.peak.store(report.peak, Ordering::Relaxed);
         counts.refused.store(report.refused, Ordering::Relaxed);
+        counts.ignored_refusal.store(-(report.ignored_refusal as i32), Ordering::Relaxed);
         let kernel = &launch.module.program().kernels[launch.kernel].name;
         match report.outcome {
             GPU_COMPLETE => Ok(()),
             GPU_AT_CAP => Err(Error::child_cap(kernel, *memory_cap)),
-            GPU_STUCK => Err(Error::children_stuck(kernel)),
+            GPU_STUCK => Err(Error::children_stuck(kernel, launch.module.program())),
             GPU_CANCELLED => Err(Error::children_cancelled(kernel)),
             GPU_NO_MEMORY => Err(Error::OutOfResources(format!(
                 "the GPU has no memory left for the pending children of kernel `{kernel}`, so the \

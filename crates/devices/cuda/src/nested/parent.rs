@@ -3,7 +3,7 @@
 //! Such a launch ends before any of its children starts, so all that it enqueues must fit in memory
 //! at once. A parent with too many work-items for that to be likely is given to the *dispatcher*,
 //! the persistent kernel that runs children. That runs it a part at a time, with the children of
-//! each part in between.
+//! each part in between. It also runs every parent whose work-items may be suspended.
 //!
 //! A *cell* is the fixed-size record that holds one child.
 
@@ -12,7 +12,7 @@ use sluice_abi::gpu::{
     GPU_PARENT_OFFSET, GPU_STORE_HEADER_BYTES, GPU_USUAL_FAN_OUT, GpuParent, GpuSetup,
 };
 use sluice_abi::launch::MEMORY_ALIGN;
-use sluice_device::KernelLaunch;
+use sluice_device::{Error, KernelLaunch};
 
 const ARGUMENT_WORDS: usize =
     ((GPU_STORE_HEADER_BYTES - GPU_PARENT_OFFSET) as usize - size_of::<GpuParent>()) / 8;
@@ -26,11 +26,27 @@ pub(super) struct DispatchedParent {
 
 impl DispatchedParent {
     /// Describes `launch`, if the dispatcher should run it and can.
-    pub fn of(launch: &KernelLaunch, setup: &GpuSetup) -> Option<Box<Self>> {
+    pub fn of(launch: &KernelLaunch, setup: &GpuSetup) -> Result<Option<Box<Self>>, Error> {
+        let kernel = &launch.module.program().kernels[launch.kernel];
+        let items = launch.launch.range.global_size.into_iter().fold(1, u64::saturating_mul);
+        if !kernel.suspends && items <= most_items_at_once(setup.cap_cells) {
+            return Ok(None);
+        }
+        match Self::if_possible(launch, setup) {
+            None if kernel.suspends => Err(Error::OutOfResources(format!(
+                "kernel `{}` waits, so on a GPU it may have at most {GPU_MAX_LOCAL_BYTES} bytes of \
+                 local memory and {} of arguments, and no assembly that reads its ids",
+                kernel.name,
+                8 * ARGUMENT_WORDS
+            ))),
+            parent => Ok(parent),
+        }
+    }
+
+    fn if_possible(launch: &KernelLaunch, setup: &GpuSetup) -> Option<Box<Self>> {
         let range = launch.launch.range;
-        let items = range.global_size.into_iter().fold(1, u64::saturating_mul);
         // The parent's own record takes a cell, which a very small store cannot spare.
-        if items <= most_items_at_once(setup.cap_cells) || setup.cell_limit < GPU_CHUNK_CELLS {
+        if setup.cell_limit < GPU_CHUNK_CELLS {
             return None;
         }
         let kernel = &launch.module.program().kernels[launch.kernel];

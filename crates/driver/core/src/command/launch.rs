@@ -114,7 +114,8 @@ impl Request<'_> {
 
         // A kernel that enqueues children shares `nested` with them: the device queues, a cap on
         // their memory, and their counts.
-        let (nested, default_queue) = built.description().enqueues.then(|| queue.nested()).unzip();
+        let nested = || queue.nested(&kernel.program().reported_refusals);
+        let (nested, default_queue) = built.description().enqueues.then(nested).unzip();
         let launch = PreparedLaunch {
             range,
             default_queue: default_queue.unwrap_or(0),

@@ -11,7 +11,7 @@ use opencl_sys::{
     CL_QUEUE_ON_DEVICE, CL_QUEUE_ON_DEVICE_DEFAULT, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE,
     CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES, CL_QUEUE_SIZE,
 };
-use sluice_device::{ChildCounts, Limits, Nested};
+use sluice_device::{ChildCounts, Limits, Nested, ReportedRefusals};
 use sluice_sched::{Placement, await_notifications};
 
 use crate::error::failure_error;
@@ -173,13 +173,14 @@ impl Queue {
 
     /// What the child kernels of a launch made now will share, at every depth, and the handle of
     /// their default device queue.
-    pub(crate) fn nested(&self) -> (Arc<Nested>, u64) {
+    pub(crate) fn nested(&self, reported_refusals: &ReportedRefusals) -> (Arc<Nested>, u64) {
         let queues = self.context.device_queues(self.device_index).read();
         let nested = Nested {
             queues: queues.live.iter().map(|queue| queue.handle).collect(),
             profiled: queues.live.iter().any(|queue| queue.is_profiled),
             memory_cap: sluice_settings::get().child_memory_cap(self.device.info().memory_bytes),
             counts: ChildCounts::default(),
+            reported_refusals: reported_refusals.clone(),
         };
         (Arc::new(nested), queues.default_handle)
     }

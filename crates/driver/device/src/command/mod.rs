@@ -6,11 +6,14 @@
 //! A *module* is a program as loaded on one device.
 
 mod print;
+mod refusal;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use sluice_abi::launch::Launch;
+use sluice_os::{defer_forks, lock};
 use sluice_sched::{Callbacks, Completion};
 use smallvec::SmallVec;
 
@@ -40,6 +43,7 @@ impl Job {
             launch.flush_printed(&*reporter);
             if let Some(nested) = &launch.nested {
                 nested.counts.tell_observer(&completion);
+                nested.report_refusal(launch, &*reporter);
             }
         }
         drop((command, uses));
@@ -124,6 +128,27 @@ pub struct Nested {
     pub memory_cap: u64,
     /// Filled in by the device before the job ends.
     pub counts: ChildCounts,
+    /// Those of the kernel's program.
+    pub reported_refusals: ReportedRefusals,
+}
+
+/// The names of a program's kernels for which a refused child has been reported.
+pub type ReportedRefusals = Arc<Mutex<HashSet<String>>>;
+
+impl Nested {
+    /// Reports a child that was lost unseen, once for each kernel.
+    fn report_refusal(&self, launch: &KernelLaunch, reporter: &dyn Reporter) {
+        let code = self.counts.ignored_refusal.load(Relaxed);
+        let kernel = &launch.module.program().kernels[launch.kernel].name;
+        let is_first = || {
+            // A forked child must not inherit the lock while it is held.
+            let _no_forks = defer_forks();
+            lock(&self.reported_refusals).insert(kernel.clone())
+        };
+        if code != 0 && is_first() {
+            reporter.report(&refusal::message(kernel, code, launch.launch.default_queue != 0));
+        }
+    }
 }
 
 /// How many children a launch had, at all depths.
@@ -135,6 +160,8 @@ pub struct ChildCounts {
     pub peak: AtomicU64,
     /// Those that the device turned down: for a dead queue or event, or at the memory cap.
     pub refused: AtomicU64,
+    /// The `CLK_` code of a call of `enqueue_kernel` that failed and whose result was ignored, or 0.
+    pub ignored_refusal: AtomicI32,
 }
 
 impl ChildCounts {

@@ -221,7 +221,7 @@ fn source_of_divergence(instruction: Value, scope: Scope) -> Option<Shape> {
                     in_group.then_some(Shape::Varying)
                 }
                 (Some(Primitive::AllBelow), _) => (!in_group).then_some(Shape::UNIFORM),
-                (Some(primitive), _) => primitive.is_nested().then_some(Shape::Varying),
+                (Some(primitive), _) => primitive.calls_runtime().then_some(Shape::Varying),
                 // Copying or filling the same bytes again changes nothing.
                 _ if instruction.callee().is_intrinsic() => None,
                 _ => instruction.has_side_effects().then_some(Shape::Varying),

@@ -133,6 +133,7 @@ impl<'a> GroupFunction<'a> {
         let number = match (Placeholder::called_by(query), Primitive::called_by(query)) {
             (Some(Placeholder::LocalMemory), _) => return call.local_memory,
             (Some(Placeholder::Frame), _) => return position.frame,
+            (Some(Placeholder::Worker), _) => return call.worker,
             (Some(Placeholder::Streams), _) => {
                 let flag = read(builder, Type::i8(), call.worker, offset_of!(Worker, streams));
                 return builder.trunc(flag, Type::bool());
@@ -159,10 +160,18 @@ impl<'a> GroupFunction<'a> {
 
     /// Calls the device's function for a primitive of device-side enqueue.
     pub fn call_device(&self, builder: &Builder, original: Value, arguments: &[Value]) -> Value {
-        let offset = Primitive::called_by(original).and_then(Primitive::nested_call_offset);
-        let offset = offset.expect("the primitive is nested");
-        let table = read(builder, Type::ptr(), self.call.worker, offset_of!(Worker, calls));
-        let arguments = [&[self.call.worker], arguments].concat();
+        let primitive = Primitive::called_by(original).expect("it calls a primitive");
+        let field = |offset| read(builder, Type::ptr(), self.call.worker, offset);
+        let (table, offset, worker) = match primitive.service_offset() {
+            Some(offset) => {
+                (field(offset_of!(Worker, services)), offset, field(offset_of!(Worker, device)))
+            }
+            None => {
+                let offset = primitive.nested_call_offset().expect("the primitive is nested");
+                (field(offset_of!(Worker, calls)), offset, self.call.worker)
+            }
+        };
+        let arguments = [&[worker], arguments].concat();
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
         let callee = read(builder, Type::ptr(), table, offset);
         builder.call_pointer(original.ty().function(&types), callee, &arguments)

@@ -15,8 +15,6 @@
 
 use std::collections::HashSet;
 
-use super::cycle::reach;
-use super::polls::{accessed, is_poll, is_private, may_alias, may_share_name, place, written};
 use super::resume;
 use super::yields::{self, is_real_barrier, is_yield};
 use crate::Primitive;
@@ -25,6 +23,10 @@ use crate::cpu::analysis::{Cfg, Divergence, Node, Scope, Shape};
 use crate::cpu::target::Target;
 use crate::cpu::{loops, private, serial};
 use crate::ir::{AtomicOp, Block, Opcode, Value};
+use crate::spin_loops::cycle::reach;
+use crate::spin_loops::polls::{
+    accessed, is_poll, is_private, may_alias, may_share_name, place, written,
+};
 use crate::vectorised::ScalarReason;
 
 /// A loop with more instructions has enough work for vectors, even if its lanes contend.

@@ -5,7 +5,7 @@
 //!
 //! | Module | What it does |
 //! | --- | --- |
-//! | `polls`, `progress` | finds the loops that may wait |
+//! | `crate::spin_loops` | finds the loops that may wait |
 //! | `yields` | lets the group's other vectors run during such a loop |
 //! | `deadlock`, `resume` | lets the other lanes of its own vector run |
 //! | `retries` | runs lock-free retry loops lane by lane, so that lanes do not race |
@@ -13,10 +13,7 @@
 //! A *poll* is an atomic or volatile read whose result is used. `item` is the IR of one work-item
 //! of a kernel.
 
-mod cycle;
 mod deadlock;
-mod polls;
-mod progress;
 mod resume;
 mod retries;
 mod yields;
@@ -27,11 +24,12 @@ pub use yields::{is_yield, thin_yields};
 
 use sluice_abi::program::Kernel;
 
-use self::cycle::Cycle;
-use self::polls::{Slice, is_poll, is_private};
 use super::loops;
 use super::target::Target;
 use crate::ir::{Builder, Opcode, Value};
+use crate::spin_loops::cycle::Cycle;
+use crate::spin_loops::polls::{self, Slice, is_poll, is_private};
+use crate::spin_loops::progress;
 
 /// A spin loop yields once in this many trips. Many loops that may wait never get that far.
 const TRIPS_PER_YIELD: u32 = 64;
@@ -86,5 +84,8 @@ fn waits(function: Value) -> Vec<Cycle> {
     if !polls::has_polls(function) {
         return Vec::new();
     }
-    Cycle::all(function).into_iter().filter(progress::may_wait).collect()
+    Cycle::all(function)
+        .into_iter()
+        .filter(|it| progress::may_wait(it, yields::is_real_barrier))
+        .collect()
 }

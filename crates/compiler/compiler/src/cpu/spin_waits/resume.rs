@@ -11,14 +11,12 @@
 //!   yield;
 //! ```
 
-use std::collections::HashSet;
-
-use super::cycle::reach;
 use super::yields;
 use crate::cpu::build::{equal, new_block, stack_slot};
 use crate::cpu::target::Target;
 use crate::cpu::{legalise, private, serial};
-use crate::ir::{Block, Builder, Opcode, Type, Value};
+use crate::ir::{Block, Builder, Type, Value};
+use crate::liveness::live_in;
 use crate::packer::Packer;
 
 /// Makes lanes run `blocks` one at a time, and take turns at the yields there.
@@ -87,16 +85,4 @@ fn make_resumable(target: &Target, region: Value, state: Value) -> u64 {
     builder.switch(builder.load(Type::i32(), state, 4), start, &cases);
     target.run(region, "mem2reg,instsimplify,simplifycfg");
     bytes
-}
-
-/// Liveness analysis: the blocks at whose start the value in `slot` may still be read.
-fn live_in(slot: Value) -> HashSet<Block> {
-    let users = slot.users();
-    let blocks: HashSet<_> = users.iter().map(|user| user.block()).collect();
-    let reads_first = |block: &Block| {
-        let first = block.instructions().into_iter().find(|found| users.contains(found));
-        first.is_some_and(|first| first.is(Opcode::LLVMLoad))
-    };
-    let (reading, overwriting): (Vec<_>, Vec<_>) = blocks.into_iter().partition(reads_first);
-    reach(reading, Block::predecessors, |block| overwriting.contains(&block))
 }

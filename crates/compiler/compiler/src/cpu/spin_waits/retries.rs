@@ -8,12 +8,13 @@
 
 use std::collections::HashSet;
 
-use super::cycle::{Cycle, reach};
-use super::polls::{is_private, place, written};
-use super::progress::{is_retry, source};
+use super::yields::is_real_barrier;
 use crate::cpu::target::Target;
 use crate::cpu::{legalise, serial};
 use crate::ir::{Block, Builder, Opcode, Type, Value};
+use crate::spin_loops::cycle::{Cycle, reach};
+use crate::spin_loops::polls::{is_private, place, written};
+use crate::spin_loops::progress::{is_retry, source};
 
 /// On a region whose memory other threads share, the index of the parameter that points there.
 const POINTER: &str = "sluice.retry.pointer";
@@ -55,7 +56,7 @@ pub fn serialise_retries(target: &Target, function: Value) {
     }
     for cycle in Cycle::all(function) {
         let Some(swap) = cycle.instructions().find(|&found| is_swap(found)) else { continue };
-        if !cycle.is_innermost || !is_retry(&cycle) {
+        if !cycle.is_innermost || !is_retry(&cycle, is_real_barrier) {
             continue;
         }
         let blocks = with_earlier_tries(&cycle, swap).filter(|blocks| suits(blocks));

@@ -5,9 +5,13 @@ mod batches;
 mod blocks;
 mod events;
 mod limits;
+mod polls;
 mod queues;
 mod random_trees;
+mod refusals;
 mod tight_trees;
+mod waiting_groups;
+mod waits;
 
 use sluice_tests::sys::*;
 use sluice_tests::{Buffer, Cl, Event, Range};

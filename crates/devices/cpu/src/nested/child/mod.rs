@@ -66,6 +66,10 @@ pub enum Kind {
     Kernel,
     /// A child kernel with an event of its own.
     KernelWithEvent,
+    /// A child that goes on with suspended work-items.
+    Continuation,
+    /// A continuation that is yet to let the other ready children go first.
+    Yielding,
     /// A marker, whose range is empty.
     Marker,
     /// A marker with an event of its own.
@@ -75,7 +79,11 @@ pub enum Kind {
 impl Kind {
     /// Whether it is a child kernel.
     pub fn is_kernel(self) -> bool {
-        matches!(self, Self::Kernel | Self::KernelWithEvent)
+        matches!(self, Self::Kernel | Self::KernelWithEvent) || self.is_continuation()
+    }
+
+    pub fn is_continuation(self) -> bool {
+        matches!(self, Self::Continuation | Self::Yielding)
     }
 
     pub fn has_event(self) -> bool {
@@ -119,10 +127,16 @@ const _: () = {
 };
 
 impl Header {
-    /// Whether an event that it waited for failed, so that it must not run.
+    /// Whether an event that it waited for failed.
+    #[inline]
+    pub fn has_failed_dependency(&self) -> bool {
+        self.has_failed_dependency.load(Relaxed)
+    }
+
+    /// Whether it must not run for that reason. A continuation runs, to return an error.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.has_failed_dependency.load(Relaxed)
+        self.has_failed_dependency() && !self.kind.is_continuation()
     }
 }
 
@@ -139,6 +153,11 @@ impl Child {
     #[inline]
     pub fn get(&self) -> ChildRef<'_> {
         ChildRef(self.0, PhantomData)
+    }
+
+    pub fn header_mut(&mut self) -> &mut Header {
+        // SAFETY: nothing else refers to the record.
+        unsafe { self.0.as_mut() }
     }
 
     /// Gives up the record, so that its memory can be reused.

@@ -10,21 +10,24 @@
 //! it (`User`), or it ends with its child or marker (`Command`).
 
 use std::slice;
+use std::sync::atomic::Ordering::Relaxed;
 
-use sluice_abi::cpu::{NestedCalls, Worker};
+use sluice_abi::cpu::{NestedCalls, Services, Worker};
 use sluice_abi::early_exit;
 use sluice_abi::launch::Range;
-use sluice_abi::nested::{ChildRequest, INVALID_EVENT_WAIT_LIST, INVALID_QUEUE, NO_WAIT};
+use sluice_abi::nested::{
+    ChildRequest, INVALID_EVENT_WAIT_LIST, INVALID_QUEUE, NO_WAIT, OWN_QUEUE, YIELDS,
+};
 use sluice_device::{Error, Module};
 
 use super::{NestedWorker, cost};
 use crate::nested::child::{ChildSpec, Kind, NewChild};
-use crate::nested::events::{EVENT_BYTES, Phase};
+use crate::nested::events::{EVENT_BYTES, Phase, SetEvent};
 use crate::nested::task::Task;
 use crate::nested::usage::Delta;
 use crate::nested::{EventId, Stopped};
 
-/// Makes an entry of [`CALLS`] from a method of [`NestedWorker`].
+/// Makes an entry of [`CALLS`] or [`SERVICES`] from a method of [`NestedWorker`].
 macro_rules! call {
     ($method:ident($($argument:ident: $type:ty),*) -> $result:ty) => {{
         unsafe extern "C" fn call(worker: *mut Worker, $($argument: $type),*) -> $result {
@@ -56,6 +59,15 @@ pub static CALLS: NestedCalls = NestedCalls {
     children_room: call!(children_room() -> u64),
 };
 
+pub static SERVICES: Services = Services {
+    ignored_refusal: call!(ignored_refusal(code: i32) -> ()),
+    stash: call!(stash(from: *const u64, words: u32) -> u64),
+    unstash: call!(unstash(stash: u64, to: *mut u64, words: u32) -> ()),
+    event_status: call!(event_status(event: u64) -> i32),
+    wait_status: call!(wait_status() -> i32),
+    local_argument_bytes: call!(local_argument_bytes() -> u32),
+};
+
 impl NestedWorker<'_> {
     /// # Safety
     /// `request` and the addresses in it must be valid.
@@ -63,13 +75,26 @@ impl NestedWorker<'_> {
         self.nested.check()?;
         // SAFETY: the caller vouches for the request.
         let result = unsafe {
-            let has_event = (*request).event_out != 0;
-            self.add(if has_event { Kind::KernelWithEvent } else { Kind::Kernel }, &*request)
+            let kind = match *request {
+                ChildRequest { role: 0, event_out: 0, .. } => Kind::Kernel,
+                ChildRequest { role: 0, .. } => Kind::KernelWithEvent,
+                ChildRequest { role, .. } if role & YIELDS != 0 => Kind::Yielding,
+                _ => Kind::Continuation,
+            };
+            self.add(kind, &*request)
         };
         if !matches!(result, Ok(0)) {
             self.nested.usage.count_refusal();
         }
         result
+    }
+
+    fn ignored_refusal(&mut self, code: i32) -> Result<(), Stopped> {
+        let first = &self.nested.config.counts.ignored_refusal;
+        if first.load(Relaxed) == 0 {
+            first.store(code, Relaxed);
+        }
+        Ok(())
     }
 
     /// # Safety
@@ -105,7 +130,10 @@ impl NestedWorker<'_> {
             (arguments, borrow::<u64>(request.wait_list, request.wait_count))
         };
         let is_default = request.queue == nested.root.launch.default_queue && request.queue != 0;
-        if !is_default && !nested.config.queues.contains(&request.queue) {
+        if !is_default
+            && request.queue != OWN_QUEUE
+            && !nested.config.queues.contains(&request.queue)
+        {
             return Ok(INVALID_QUEUE);
         }
         if !wait_list.iter().all(|&event| nested.events.find(event).is_some()) {
@@ -114,15 +142,17 @@ impl NestedWorker<'_> {
 
         // The innermost event that waits for the running kernel waits for its children too, but not
         // for its markers.
-        let outer = if kind.is_kernel() { self.scope.event } else { None };
+        let outer = if kind.is_kernel() { self.count_in_scope(kind, request.join) } else { None };
         let own =
             if kind.has_event() { Some(self.create_event(Phase::Command, outer)?) } else { None };
         // The record takes a chunk of memory, of the size class that fits both lists.
-        let class = self.class(arguments.len(), wait_list.len())?;
+        let gate = self.scope.event.filter(|_| self.scope.is_gate && request.flags != NO_WAIT);
+        let events = wait_list.len() + usize::from(gate.is_some());
+        let class = self.class(arguments.len(), events)?;
         let chunk = self.allocate(class)?;
         self.add_usage(cost(kind, class))?;
-        if kind.is_kernel() {
-            self.count_new_child();
+        if kind.is_continuation() {
+            self.counter.correct_total(-1);
         }
 
         let ChildRequest { mut range, kernel, local_bytes, flags, .. } = *request;
@@ -133,19 +163,22 @@ impl NestedWorker<'_> {
         }
         let spec = ChildSpec { range, kernel, local_bytes, scope: own.map(|(id, _)| id).or(outer) };
         // SAFETY: the class was chosen for these lists, and records stay within their launch.
-        let mut child =
-            unsafe { NewChild::new((chunk, class), kind, spec, arguments, wait_list.len()) };
+        let mut child = unsafe { NewChild::new((chunk, class), kind, spec, arguments, events) };
         for &handle in wait_list {
             if let Some((_, event)) = nested.events.find(handle) {
                 event.add_waiter(handle, &mut child);
             }
+        }
+        if let Some(gate) = gate {
+            nested.events.get(gate).add_waiter_while_held(&mut child);
         }
         // This comes after the wait list is read, since they may be one variable.
         if let Some((_, handle)) = own {
             // SAFETY: the caller vouches for the address.
             unsafe { (request.event_out as *mut u64).write(handle) };
         }
-        let siblings = if flags == NO_WAIT { None } else { Some(&mut self.waiting) };
+        let siblings =
+            if flags == NO_WAIT || gate.is_some() { None } else { Some(&mut self.waiting) };
         if let Some(ready) = child.finish(siblings) {
             self.push(Task::Start(ready));
         }
@@ -154,7 +187,7 @@ impl NestedWorker<'_> {
 
     /// Counts a new child or event against the launch's cap on memory.
     #[inline(always)]
-    fn add_usage(&mut self, delta: Delta) -> Result<(), Stopped> {
+    pub(super) fn add_usage(&mut self, delta: Delta) -> Result<(), Stopped> {
         if !self.counter.has_room(delta.bytes) {
             self.make_room(delta.bytes)?;
         }
@@ -173,7 +206,7 @@ impl NestedWorker<'_> {
         if self.counter.may_grow(bytes) { Ok(()) } else { Err(self.out_of_memory()) }
     }
 
-    fn create_event(
+    pub(super) fn create_event(
         &mut self,
         phase: Phase,
         outer: Option<EventId>,
@@ -194,9 +227,12 @@ impl NestedWorker<'_> {
         // Only `CL_COMPLETE`, which is 0, or a negative error code ends an event.
         if status <= 0
             && let Some((id, event)) = self.nested.events.find(handle)
-            && let Some(ended) = event.set_status(handle, status < 0)
+            && let Some(set) = event.set_status(handle, status < 0)
         {
-            self.notify_waiters(id, ended);
+            match set {
+                SetEvent::Ended(ended) => self.notify_waiters(id, ended),
+                SetEvent::Join => self.count_down(Some(id), 1),
+            }
             // The running kernel goes on, so a child that this made ready goes on the deque for
             // others to steal.
             self.push_successor();

@@ -25,7 +25,8 @@ impl<'a> NestedWorker<'a> {
     /// The child's own event, if it has one and times are wanted.
     pub(super) fn profiled_event(&self, child: ChildRef) -> Option<&'a Event> {
         if self.nested.config.profiled && child.kind.has_event() {
-            Some(self.nested.events.get(child.scope?))
+            let event = self.nested.events.get(child.scope?);
+            Some(if self.scope.is_gate { self.nested.events.get(event.outer()?) } else { event })
         } else {
             None
         }
@@ -63,7 +64,7 @@ impl<'a> NestedWorker<'a> {
         if let Some(list) = waiting {
             self.release(list);
         }
-        if kind.has_event() {
+        if kind.has_event() || self.scope.is_gate {
             // Leaving its scope ends its event, unless it has descendants. What waits for that
             // event is best run here and next.
             self.enter_scope(None);

@@ -14,6 +14,7 @@
 //! | [`calls`] | serves `enqueue_kernel` and the event functions |
 //! | [`end`] | frees a child that has run, and makes ready those that waited for it |
 //! | [`scope`] | ends a child's event once all its descendants have ended |
+//! | [`waits`] | serves work-items that are suspended |
 //!
 //! A child is described by a *record*, in a `Chunk` of memory whose size its `SizeClass` gives. A
 //! `Child` owns one. The *leader* is the thread that started the launch. `Stopped` is the error
@@ -26,6 +27,7 @@ mod run;
 mod scope;
 mod split;
 mod steal;
+mod waits;
 
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering::Relaxed;
@@ -37,6 +39,7 @@ use sluice_device::Error;
 use self::scope::Scope;
 pub use self::split::KernelProfile;
 use self::steal::Thief;
+use self::waits::Running;
 use super::allocator::{Chunk, SizeClass};
 use super::child::{Child, ChildSpec, Kind, NewChild, WaitingChildren};
 use super::deque::Owner;
@@ -71,6 +74,8 @@ pub struct NestedWorker<'a> {
     counter: ShardWriter<'a>,
     /// The innermost event that waits for the running task.
     scope: Scope,
+    /// What the running kernel may ask about itself.
+    running: Running,
     /// The children that the running task has enqueued to start after their parent's end.
     waiting: WaitingChildren,
     /// What other workers can see of this one: its deque and its counts.
@@ -98,6 +103,11 @@ impl<'a> NestedWorker<'a> {
                 local_memory: null_mut(),
                 scratch: null_mut(),
                 calls: null(),
+                services: null(),
+                device: null_mut(),
+                inline_queues: [0; 2],
+                inlined_children: 0,
+                inlined_late_children: 0,
                 widest: 0,
                 streams: false,
             },
@@ -106,6 +116,7 @@ impl<'a> NestedWorker<'a> {
             state,
             counter: ShardWriter::new(&nested.usage, &slot.shard),
             scope: Scope::default(),
+            running: Running::default(),
             waiting: WaitingChildren::default(),
             slot,
             tasks: slot.tasks.own(),
@@ -129,6 +140,7 @@ impl<'a> NestedWorker<'a> {
             if descent == LONGEST_DESCENT {
                 descent = 0;
                 self.promote_oldest();
+                self.resume_yielded();
             }
         }
         debug_assert!(self.successor.is_none() && self.waiting.is_empty());

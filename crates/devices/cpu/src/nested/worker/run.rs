@@ -16,9 +16,10 @@ use sluice_abi::early_exit;
 use sluice_abi::launch::Launch;
 
 use super::NestedWorker;
-use super::calls::CALLS;
+use super::calls::{CALLS, SERVICES};
+use super::waits::Running;
 use crate::nested::Stopped;
-use crate::nested::child::{Child, ChildRef, Piece};
+use crate::nested::child::{Child, ChildRef, Kind, Piece};
 use crate::nested::task::{BoxedPiece, Task};
 
 impl NestedWorker<'_> {
@@ -56,7 +57,11 @@ impl NestedWorker<'_> {
     }
 
     #[inline]
-    fn start(&mut self, child: Child) -> Result<(), Stopped> {
+    fn start(&mut self, mut child: Child) -> Result<(), Stopped> {
+        if child.get().kind == Kind::Yielding {
+            self.put_off(child);
+            return Ok(());
+        }
         self.prepare_to_run(child.get());
         if child.get().is_cancelled() {
             self.cancel(child);
@@ -66,6 +71,9 @@ impl NestedWorker<'_> {
             event.note_start();
         }
         let launch = self.nested.launch_context(child.get().range);
+        if launch.groups() > 0 && self.nested.module.kernel(child.get().kernel as usize).is_gated {
+            self.enter_gate(&mut child)?;
+        }
         match launch.groups() {
             0 => {}
             1 => self.call(child.get(), &launch, 0..1)?,
@@ -116,7 +124,16 @@ impl NestedWorker<'_> {
     ) -> Result<(), Stopped> {
         let kernel = self.nested.module.kernel(child.kernel as usize);
         let lent = self.workspace.lend(kernel, &launch.range, child.local_bytes);
-        self.abi = Worker { calls: &CALLS, ..lent.map_err(|cause| self.nested.stop(cause))? };
+        self.abi = Worker {
+            calls: &CALLS,
+            services: &SERVICES,
+            inline_queues: self.nested.inline_queues,
+            ..lent.map_err(|cause| self.nested.stop(cause))?
+        };
+        if kernel.suspends {
+            self.running = Running::of(child);
+            self.scope.is_gate = kernel.is_gated;
+        }
         Ok(())
     }
 
@@ -139,6 +156,7 @@ impl NestedWorker<'_> {
         // pointer.
         unsafe {
             let (worker, exit) = (this.cast(), &raw mut (*this).exit);
+            (*this).abi.device = worker;
             early_exit::call_with_exit(
                 arguments,
                 launch,
@@ -148,6 +166,11 @@ impl NestedWorker<'_> {
                 exit,
                 entry,
             );
+        }
+        let late = std::mem::take(&mut self.abi.inlined_late_children);
+        self.counter.correct_total((std::mem::take(&mut self.abi.inlined_children) + late) as i64);
+        if late > 0 {
+            nested.usage.count_inlined_late(late);
         }
         nested.check()
     }

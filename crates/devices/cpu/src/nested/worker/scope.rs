@@ -28,6 +28,8 @@ pub struct Scope {
     pub event: Option<EventId>,
     /// How much of the event's join counter stands for no child, and is this worker's to subtract.
     credits: u64,
+    /// Whether it is the gate of the running kernel, in which only continuations count.
+    pub is_gate: bool,
 }
 
 impl NestedWorker<'_> {
@@ -36,9 +38,9 @@ impl NestedWorker<'_> {
     #[inline]
     pub(super) fn enter_scope(&mut self, event: Option<EventId>) {
         if event != self.scope.event {
-            let left = std::mem::replace(&mut self.scope, Scope { event, credits: 0 });
+            let left = std::mem::replace(&mut self.scope, Scope { event, ..Scope::default() });
             if left.credits > 0 {
-                self.count_down(left);
+                self.count_down(left.event, left.credits);
             }
         }
     }
@@ -62,7 +64,7 @@ impl NestedWorker<'_> {
 
     /// Subtracts credits, and ends events from the inside out. It is a loop, since they nest to any
     /// depth.
-    fn count_down(&mut self, Scope { mut event, mut credits }: Scope) {
+    pub(super) fn count_down(&mut self, mut event: Option<EventId>, mut credits: u64) {
         let events = &self.nested.events;
         while let Some(id) = event
             && let Some(ended) = events.get(id).count_down(credits)

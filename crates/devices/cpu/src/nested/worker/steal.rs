@@ -57,6 +57,15 @@ impl NestedWorker<'_> {
             // Leaving the last task's scope may end its event, and so make more children ready.
             if self.scope.event.is_some() {
                 self.enter_scope(None);
+            } else if !self.state.yielded.is_empty() {
+                // What they poll for may be in the hands of a thread that is busy, or has no core.
+                if self.nested.busy_workers.load(Relaxed) > 1 {
+                    match self.steal() {
+                        Some(task) => return Some(task),
+                        None => std::thread::yield_now(),
+                    }
+                }
+                self.resume_yielded();
             } else {
                 return self.search();
             }

@@ -14,7 +14,6 @@
 
 use super::cycle::{Cycle, DEEPEST, reach};
 use super::polls::{Slice, is_poll, place, written};
-use super::yields::is_real_barrier;
 use crate::ir::{AtomicOp, Block, FloatPredicate, IntPredicate, Opcode, Type, Value};
 
 /// A loop with no more trips than this is soon over, whatever it reads.
@@ -24,25 +23,28 @@ const MANY_TRIPS: u64 = 1 << 24;
 /// A loop with at most this many instructions does little else but poll.
 const LONGEST_SPIN: usize = 64;
 
+/// Whether an instruction is a barrier that gives a turn to all those that the loop could wait for.
+pub type IsBarrier = fn(Value) -> bool;
+
 /// Whether `cycle` may go on until another work-item acts.
-pub fn may_wait(cycle: &Cycle) -> bool {
+pub fn may_wait(cycle: &Cycle, is_barrier: IsBarrier) -> bool {
     let polls: Vec<_> = cycle.instructions().filter(|&found| is_poll(found)).collect();
     if polls.is_empty() {
         return false;
     }
     let slice = Slice::of(cycle, polls.clone());
-    if !slice.decides_exit || is_retry(cycle) {
+    if !slice.decides_exit || is_retry(cycle, is_barrier) {
         return false;
     }
     let outcome = |test, is_exit| {
         swap_outcome(cycle, test).or_else(|| counter_outcome(cycle, &slice, test, is_exit))
     };
-    can_go_round(cycle, &outcome) || has_time_out(cycle, polls)
+    can_go_round(cycle, is_barrier, &outcome) || has_time_out(cycle, polls)
 }
 
 /// Whether `cycle` goes round only through a barrier, or after a compare-and-swap has lost a race.
-pub fn is_retry(cycle: &Cycle) -> bool {
-    !can_go_round(cycle, &|test, _| swap_outcome(cycle, test))
+pub fn is_retry(cycle: &Cycle, is_barrier: IsBarrier) -> bool {
+    !can_go_round(cycle, is_barrier, &|test, _| swap_outcome(cycle, test))
 }
 
 /// Whether a loop that ends by counting is a wait all the same, which gives up after a while. It
@@ -64,7 +66,11 @@ fn has_time_out(cycle: &Cycle, mut polls: Vec<Value>) -> bool {
 
 /// Whether a path with no barrier leads from the header back to it, if each test has the `outcome`
 /// that is given for it. That is also told whether the test's branch may leave the cycle.
-fn can_go_round(cycle: &Cycle, outcome: &impl Fn(Value, bool) -> Option<bool>) -> bool {
+fn can_go_round(
+    cycle: &Cycle,
+    is_barrier: IsBarrier,
+    outcome: &impl Fn(Value, bool) -> Option<bool>,
+) -> bool {
     let next = |block: Block| {
         let (branch, sides) = (block.terminator().expect("it is finished"), block.successors());
         let is_exit = sides.iter().any(|&to| !cycle.holds(to));
@@ -75,7 +81,7 @@ fn can_go_round(cycle: &Cycle, outcome: &impl Fn(Value, bool) -> Option<bool>) -
         }
     };
     let is_closed =
-        |block: Block| !cycle.holds(block) || block.instructions().into_iter().any(is_real_barrier);
+        |block: Block| !cycle.holds(block) || block.instructions().into_iter().any(is_barrier);
     reach(next(cycle.header()), next, is_closed).contains(&cycle.header())
 }
 

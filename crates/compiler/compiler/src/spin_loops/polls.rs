@@ -7,8 +7,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::cycle::Cycle;
-use crate::cpu::pointers::{is_local, origin};
 use crate::ir::{Block, Opcode, Value, space};
+use crate::pointers::{is_local, origin};
 
 /// Whether an instruction is a poll, or calls a function that has one.
 pub fn is_poll(instruction: Value) -> bool {
