@@ -260,6 +260,18 @@ impl Builder {
         unsafe { sluice_atomic_add_float(self.positioned(), pointer.into(), value.into()) }.value()
     }
 
+    /// A relaxed atomic addition of integers.
+    pub fn atomic_add(&self, pointer: Value, value: Value) -> Value {
+        require(pointer.ty().is_pointer() && value.ty().is_int(), &[pointer, value]);
+        let add = crate::AtomicOp::LLVMAtomicRMWBinOpAdd;
+        let relaxed = crate::Ordering::LLVMAtomicOrderingMonotonic;
+        // SAFETY: there are a pointer and an integer.
+        unsafe {
+            LLVMBuildAtomicRMW(self.positioned(), add, pointer.into(), value.into(), relaxed, 0)
+        }
+        .value()
+    }
+
     /// Copies `bytes` between two places that both have the alignment `align`.
     pub fn memcpy(&self, to: Value, from: Value, bytes: Value, align: u32) -> Value {
         let suits = to.ty().is_pointer() && from.ty().is_pointer() && bytes.ty().is_int();

@@ -182,7 +182,8 @@ void sluice_unroll_loops(Function *function, BasicBlock *const *headers, size_t 
                       evolution.getSmallConstantTripMultiple(loop, latch) % copies != 0;
     options.RuntimeUnrollMultiExit = true;
     options.SCEVExpansionBudget = SCEVCheapExpansionBudget;
-    UnrollLoop(loop, options, &loops, &evolution, &dominators, &assumptions, &costs, &remarks, true);
+    UnrollLoop(loop, options, &loops, &evolution, &dominators, &assumptions, &costs, &remarks,
+               true);
   }
 }
 

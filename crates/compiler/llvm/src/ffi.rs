@@ -340,6 +340,14 @@ unsafe extern "C" {
         _: *const c_char,
     ) -> Returned;
     pub fn LLVMBuildStore(_: &RawBuilder, value: Any, pointer: Any) -> Returned;
+    pub fn LLVMBuildAtomicRMW(
+        _: &RawBuilder,
+        operation: crate::AtomicOp,
+        pointer: Any,
+        value: Any,
+        ordering: crate::Ordering,
+        is_single_thread: std::ffi::c_int,
+    ) -> Returned;
     pub fn LLVMBuildMemCpy(
         _: &RawBuilder,
         to: Any,

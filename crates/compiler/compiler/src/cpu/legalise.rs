@@ -10,7 +10,7 @@ use crate::Primitive;
 use crate::ir::{Builder, Opcode, Place, Value};
 
 /// The scope of an atomic that only the running thread can observe.
-const ONE_THREAD: &str = "singlethread";
+pub const ONE_THREAD: &str = "singlethread";
 
 /// Gives each atomic one of x86's two scopes: one thread, or the whole system (the empty name). A
 /// work-group runs on one thread, so the first suits atomics on local memory, and fences whose

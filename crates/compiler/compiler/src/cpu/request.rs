@@ -47,8 +47,20 @@ impl Request {
         (0..3).try_fold(1u64, |items, dim| items.checked_mul(size(dim)?)).filter(|&all| all > 0)
     }
 
-    fn field(self, offset: usize) -> Value {
+    /// The call, whose result is that of `enqueue_kernel`.
+    pub fn call(self) -> Value {
+        self.0
+    }
+
+    /// The number at `offset` in its [`ChildRequest`].
+    pub fn field(self, offset: usize) -> Value {
         self.0.operand(position(offset))
+    }
+
+    /// The words of the child's argument block, unless that is in memory.
+    pub fn words(self) -> Option<Vec<Value>> {
+        let is_absorbed = self.field(offset_of!(ChildRequest, arguments)).is_zero();
+        is_absorbed.then(|| self.0.arguments().split_off(fields().count()))
     }
 
     /// Puts the words of the argument block in place of its address, if that is known.

@@ -56,3 +56,10 @@ fn a_wide_kernel_that_launches_its_successor_is_vectorised() {
     );
     assert!(parent.width >= 8 && parent.private_bytes == 0, "{parent:?}");
 }
+
+#[test]
+fn a_parent_that_runs_its_small_children_is_vectorised() {
+    let [parent, _] =
+        parent_and_block("ENQUEUE(ndrange_1D(i, 1, 1), ^{ out[get_global_id(0)] += n; });");
+    assert!(parent.width >= 8 && parent.private_bytes == 0, "{parent:?}");
+}

@@ -8,7 +8,7 @@
 
 use sluice_tests::{Cl, Devices, setting, test};
 
-use super::run;
+use super::{launch, run};
 
 const CHILDREN: usize = 3001;
 
@@ -103,4 +103,34 @@ fn each_link_of_a_wide_chain_sees_all_of_the_last(cl: &Cl) {
     for size in [300, 1000, 2000, 5000] {
         assert_eq!(run(cl, source, size, 2 * size)[..size], vec![200; size]);
     }
+}
+
+test!(small_children_of_a_wide_parent_follow_their_own_item);
+fn small_children_of_a_wide_parent_follow_their_own_item(cl: &Cl) {
+    // On the CPU, the parent runs those that are small and few enough, and the device the rest.
+    let source = "kernel void run(global int *out) {
+        int i = get_global_id(0);
+        if (i % 7 == 3) return;
+        for (int k = 0; k < i % 20; k++)
+            enqueue_kernel(Q, NOW, ndrange_1D(i, (i + k) % 40, 4), ^{
+                int place = get_global_id(0) - i, last = get_group_id(0) + 1 == get_num_groups(0);
+                int is_right = place == 4 * get_group_id(0) + get_local_id(0)
+                    && get_local_size(0) == (last ? get_global_size(0) - 4 * get_group_id(0) : 4);
+                atomic_add(out + 2 * i, is_right * (k + place));
+            });
+        enqueue_kernel(Q, NOW, ONE, ^{
+            int total = 0;
+            for (int k = 0; k < i % 100; k++) total = 3 * total % 1000 + k;
+            out[2 * i + 1] = total;
+        });
+    }";
+    let live = (0..20_000).map(|i| (i, i32::from(i % 7 != 3)));
+    let expected = live.clone().flat_map(|(i, is_live)| {
+        let places = (0..i % 20).flat_map(|k| (0..(i + k) % 40).map(move |place| k + place));
+        [places.sum(), (0..i % 100).fold(0, |total, k| 3 * total % 1000 + k)].map(|n| is_live * n)
+    });
+    let (event, out) = launch(cl, source, 20_000, 40_000);
+    assert_eq!(cl.read(&out), Vec::from_iter(expected));
+    let children: i32 = live.map(|(i, is_live)| is_live * (i % 20 + 1)).sum();
+    assert_eq!(event.child_counts()[0], children as u64);
 }
