@@ -3,7 +3,7 @@ CFLAGS = -O2 -g -Wall -Wextra
 CXXFLAGS = $(CFLAGS) -std=c++17
 LDLIBS = -lOpenCL
 
-all: pipeline mandelbrot raytracer search
+all: pipeline mandelbrot raytracer search merge_sort
 
 pipeline: LDLIBS += -pthread
 mandelbrot raytracer: LDLIBS += -lpng

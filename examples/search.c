@@ -1,6 +1,7 @@
 // Searches a bitmap for a damaged copy of a part of it, with two children for each place.
 //
 //     make search && sluice run -- ./search
+//     sluice run -- ./search search_waiting.cl
 //     sluice check -- ./search search_wrong.cl
 
 #include "common.h"

@@ -1,7 +1,8 @@
 // Counts, for each place in a bitmap, the pixels in which a patch differs from it.
 //
-// A place's work-item enqueues a child with a work-item for each row of the patch. It cannot wait
-// for that child, so it leaves adding up the rows to a second child, which can.
+// A place's work-item enqueues a child with a work-item for each row of the patch. In standard
+// OpenCL C it cannot wait for that child, so it leaves adding up the rows to a second child, which
+// can. `search_waiting.cl` does wait.
 
 kernel void search(global const uchar *bitmap, int width, global const uchar *patch, int side,
                    global int *all_rows, global int *totals) {

@@ -61,7 +61,8 @@ fn clang_tidy(workspace: &Workspace) -> Result<()> {
         "--target=nvptx64-nvidia-cuda -nogpulib -cl-std=CL3.0 -cl-no-stdinc -Xclang -finclude-default-header \
          -Wno-bitwise-instead-of-logical -Wno-parentheses -Xclang -cl-ext=-all,+{} \
          -Xclang -target-feature -Xclang +sm_70 -Xclang -target-feature -Xclang +ptx78 \
-         -Icrates/compiler/builtins/library -DSLUICE_FAMILY_AVX",
+         -Icrates/compiler/builtins/library -DSLUICE_FAMILY_AVX \
+         -include crates/compiler/compiler/src/clang/prelude.h",
         [FEATURES, EXTENSIONS].concat().join(",+")
     );
     let c = format!(

@@ -6,6 +6,7 @@
 
 mod guide;
 mod mandelbrot;
+mod merge_sort;
 mod mpi;
 mod queues;
 mod raytracer;

@@ -22,6 +22,14 @@ fn two_children_for_each_place_find_the_patch() {
 }
 
 #[test]
+fn a_parent_that_waits_finds_it_with_one_child() {
+    let (examples, command) = (Examples::with("search"), ["./search", "search_waiting.cl"]);
+    let (out, children) = examples.count_children(&command);
+    assert_eq!((&out, children), (&examples.run(&["./search"]), PLACES));
+    assert_eq!(examples.check(&command), out);
+}
+
+#[test]
 fn check_explains_both_mistakes_of_the_wrong_form() {
     let examples = Examples::with("search");
     let mut check = examples.sluice(&["check", "--", "./search", "search_wrong.cl"]);

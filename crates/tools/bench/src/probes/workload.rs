@@ -5,10 +5,11 @@
 //! device-side enqueue, and so needs a default device queue. The figure is the median time in
 //! microseconds.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::Figure;
 use crate::cl::{Context, Range};
+use crate::no_figure::NoFigure;
 use crate::statistics::{median_time, timed};
 use crate::workload::Workload;
 
@@ -16,6 +17,11 @@ use crate::workload::Workload;
 const WORDS: usize = 1 << 24;
 
 pub fn time(context: &Context, workload: &Workload) -> Result<Figure> {
+    if workload.source.contains("wait_for_children_sluice")
+        && !context.has_extension("cl_sluice_wait")?
+    {
+        bail!(NoFigure::NotRun("the device has no `cl_sluice_wait`".into()));
+    }
     let kernel = match workload.is_nested() {
         true => context.build_nested(&workload.source)?,
         false => context.build(&workload.source)?,
