@@ -14,6 +14,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::cpu::Worker;
+use crate::item_checks::ItemChecks;
+pub use crate::item_checks::Mode;
 use crate::place::Place;
 
 /// A flag in an object's number, set if its accesses go to the race detector.
@@ -28,6 +30,8 @@ pub const SVM_OBJECT: u64 = 2;
 pub const GROUP_SHIFT: u32 = crate::cpu::MAX_GROUP_ITEMS.ilog2();
 /// The [`Caller::item`] of a kernel whose work-items the race detector need not tell apart.
 pub const ANY_ITEM: u64 = u64::MAX;
+/// A loop that might never end calls [`CheckCalls::spin`] once in this many trips.
+pub const SPIN_PERIOD: u32 = 1 << 13;
 
 /// What the compiler tells the device about the checks in a program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +57,8 @@ pub struct KernelChecks {
     pub first_object: u64,
     /// The size of a block's captures, with no padding after them.
     pub capture_bytes: u32,
+    /// Present if its work-items are compared with each other.
+    pub items: Option<ItemChecks>,
 }
 
 /// A pointer in an argument block, or the offset of a `local` argument.
@@ -73,15 +79,6 @@ pub struct Site {
     pub places: Vec<Place>,
     /// What it does to memory.
     pub mode: Mode,
-}
-
-/// The kind of a memory access.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Mode {
-    /// Whether the access may change the memory.
-    pub writes: bool,
-    /// Whether it is atomic.
-    pub is_atomic: bool,
 }
 
 /// An argument, variable or allocation.
@@ -149,7 +146,24 @@ pub struct Context {
     pub calls: *const CheckCalls,
     /// Checked code stores this before each device-side enqueue call.
     pub caller: Caller,
+    /// All local memory below this address was written before the group's last barrier, so a
+    /// [quiet](crate::item_checks::SharedAccess::is_quiet) read of it need not be reported.
+    pub settled_end: u64,
 }
+
+/// Reports what the work-items `item + i` do, for each bit `i` of `lanes`. Lane `i` has the operand
+/// `first + i * stride`. A store's *digest*, a hash of its value, is `digests[i]`, or `digest` if
+/// that pointer is null.
+pub type LanesCall = unsafe extern "C" fn(
+    *mut Context,
+    number: u32,
+    lanes: u32,
+    item: u32,
+    first: u64,
+    stride: u64,
+    digest: u32,
+    digests: *const u32,
+) -> u32;
 
 /// The device's functions that checked code calls. `site` is the number of a [`Site`], `item` and
 /// `epoch` are as in [`Caller`], and `offset`, `size` and `object` make an [`Extent`].
@@ -195,4 +209,33 @@ pub struct CheckCalls {
     /// dimension.
     pub suspect_range:
         unsafe extern "C" fn(*mut Context, site: u64, dimension: u64, global: u64, local: u64),
+    /// `enqueue_kernel` has failed with this `CLK_` code, and the kernel ignores that.
+    pub refused: unsafe extern "C" fn(*mut Context, site: u64, code: u64),
+    /// Work-items are about to make the [access](ItemChecks::accesses) `number`, at the addresses
+    /// that are their operands. Returns the lanes that read uninitialised local memory.
+    pub share: LanesCall,
+    /// Work-items have reached the barrier at the site `number`, whose flags are their operand.
+    pub arrive: LanesCall,
+    /// The work-item with the local linear id `item` uses a value that is computed from what the
+    /// access `read` found uninitialised. If it has stored the value, those are the `bytes` at
+    /// `address`.
+    pub use_uninitialised: unsafe extern "C" fn(
+        *mut Context,
+        site: u64,
+        read: u64,
+        item: u64,
+        address: u64,
+        bytes: u64,
+    ),
+    /// The work-item with the first global id `item` and the local linear id `local_id` has gone
+    /// round a loop `trips` times. The loop `is_idle` if the last trip changed nothing that decides
+    /// whether it goes on. The call may end the kernel, as `fault` may.
+    pub spin: unsafe extern "C" fn(
+        *mut Context,
+        site: u64,
+        item: u64,
+        local_id: u64,
+        trips: u64,
+        is_idle: u64,
+    ),
 }

@@ -15,6 +15,7 @@ pub mod footprint;
 pub mod gpu;
 pub mod grid;
 pub mod image;
+pub mod item_checks;
 pub mod language;
 pub mod launch;
 pub mod nested;

@@ -19,7 +19,7 @@ use crate::program::Argument;
 pub const OBSERVE_NAME: &CStr = c"clObserveKernelsSLUICE";
 
 /// Changes whenever anything in this module does.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// `CL_EVENT_CHILDREN_TOTAL_SLUICE` of `include/CL/cl_sluice.h`: the query of an event for how many
 /// children its launch had.
@@ -120,6 +120,8 @@ pub enum Message {
     Notice(String),
     /// Something for the summary that is neither a mistake nor a gap in the check.
     Remark(String),
+    /// Takes back one count of the [`Kind::EndlessLoop`] with this key, since the loop has ended.
+    Withdrawal(u64),
 }
 
 /// The mistakes that are found inside kernels.
@@ -135,6 +137,16 @@ pub enum Kind {
     SuspectRange,
     /// A kernel reads or writes outside a buffer or an array.
     OutOfBounds,
+    /// Two work-items of one kernel access the same bytes, one writes, and nothing orders them.
+    WorkItemRace,
+    /// Only some of a group's work-items reach a barrier.
+    BarrierDivergence,
+    /// A kernel uses local memory that its group has not written.
+    UninitialisedRead,
+    /// A work-item never leaves a loop.
+    EndlessLoop,
+    /// `enqueue_kernel` fails, and the kernel ignores the result.
+    EnqueueRefused,
 }
 
 impl Kind {
@@ -146,6 +158,11 @@ impl Kind {
             Self::UnportableQueueSize => "unportable-queue-size",
             Self::SuspectRange => "suspect-range",
             Self::OutOfBounds => "out-of-bounds",
+            Self::WorkItemRace => "work-item-race",
+            Self::BarrierDivergence => "barrier-divergence",
+            Self::UninitialisedRead => "uninitialised-read",
+            Self::EndlessLoop => "endless-loop",
+            Self::EnqueueRefused => "enqueue-refused",
         }
     }
 }

@@ -20,6 +20,7 @@ mod pipeline;
 mod portable;
 mod primitive;
 mod report;
+mod reports;
 mod simple_loop;
 pub mod stage;
 mod variables;

@@ -104,7 +104,7 @@ pub fn intercept<'a>(
     entries: impl Iterator<Item = (&'a mut Entry, &'a mut Option<Entry>)>,
 ) -> Option<Arc<InterceptedProgram>> {
     sluice_device::observer()?;
-    let checked = program.checks.take().map(CheckedProgram::new);
+    let checked = program.checks.take().map(|it| CheckedProgram::new(it, &program.kernels));
     let mut kernels = Vec::new();
     for (index, (kernel, (entry, batch))) in program.kernels.iter_mut().zip(entries).enumerate() {
         let (name, argument_words) = (kernel.display_name(), kernel.argument_bytes as usize / 8);

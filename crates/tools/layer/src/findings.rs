@@ -126,6 +126,10 @@ pub fn relay(message: Message) {
         Message::Finding(finding) => finding,
         Message::Notice(text) => return notice(&text, None),
         Message::Remark(text) => return findings().output.append(&Record::Remark(text)),
+        Message::Withdrawal(key) => {
+            let (mistake, _) = findings().mistake(Key::Kernel(key));
+            return mistake.withdraw();
+        }
     };
     let mut findings = findings();
     let launch = findings.launches.get(command as usize);

@@ -40,7 +40,7 @@ pub enum Kind {
 
 impl Kind {
     /// Every kind.
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 15] = [
         Self::HostMemoryReused,
         Self::HostReadTooEarly,
         Self::MissingDependency,
@@ -51,7 +51,17 @@ impl Kind {
         Self::Kernel(observe::Kind::UnportableQueueSize),
         Self::Kernel(observe::Kind::SuspectRange),
         Self::Kernel(observe::Kind::OutOfBounds),
+        Self::Kernel(observe::Kind::WorkItemRace),
+        Self::Kernel(observe::Kind::BarrierDivergence),
+        Self::Kernel(observe::Kind::UninitialisedRead),
+        Self::Kernel(observe::Kind::EndlessLoop),
+        Self::Kernel(observe::Kind::EnqueueRefused),
     ];
+
+    /// Whether a finding of this kind may be taken back.
+    pub fn may_be_withdrawn(self) -> bool {
+        !matches!(self, Self::Kernel(kind) if kind != observe::Kind::EndlessLoop)
+    }
 
     /// What users call it.
     pub fn name(self) -> &'static str {

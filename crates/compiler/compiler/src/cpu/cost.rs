@@ -20,11 +20,14 @@ use super::serial;
 use super::target::Target;
 use super::widen::{Cover, is_elementwise_call, is_wide_access};
 use crate::ir::{Opcode, Place, Value};
+use crate::reports::{is_report, operand::FIRST};
 
 /// What it costs to go from one work-item, or one vector, to the next.
 const LOOP_OVERHEAD: f64 = 3.0;
 /// A divergent loop runs as long as its longest lane.
 const UNEVENNESS: f64 = 1.5;
+/// What it costs to report an access to `sluice check`.
+const REPORT: f64 = 20.0;
 
 /// Times for one work-item, in instructions of scalar code.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,6 +85,12 @@ impl Cost {
                 cost.parallel += weight(cfg, node) * inner.parallel;
                 cost.serial += weight(cfg, node) * inner.serial.min(inner.scalar);
                 cost.common += weight(cfg, node) * inner.common;
+                continue;
+            }
+            if is_report(found) {
+                let is_one_call = divergence.shape(found.operand(FIRST)).linear().is_some();
+                cost.scalar += weight(cfg, node) * REPORT;
+                cost.common += weight(cfg, node) * REPORT * if is_one_call { share } else { 1.0 };
                 continue;
             }
             if takes_as_long_in_scalar_code(found, divergence) {

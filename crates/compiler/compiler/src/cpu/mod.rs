@@ -10,6 +10,7 @@
 //! children of one work-item each in one call.
 
 mod analysis;
+mod arrivals;
 mod build;
 mod bundle;
 mod callee;
@@ -170,6 +171,7 @@ fn compile(
     prepare::prepare(target, item, &mut kernel)?;
     component_tests::reroll(target, item);
     division::narrow(item);
+    arrivals::thin(target, item);
     spin_waits::prepare(target, item, &mut kernel);
     let sees_sub_groups = kernel.sees_sub_groups;
     // Fewer than `FEWEST_MASKED` work-items run faster one by one than in a masked vector.

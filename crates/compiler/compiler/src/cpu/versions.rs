@@ -28,6 +28,7 @@ use super::{
 };
 use crate::ir::Value;
 use crate::packer::Packer;
+use crate::reports::is_report;
 use crate::vectorised::ScalarReason;
 use crate::{Primitive, stage};
 
@@ -39,7 +40,8 @@ pub fn build(
     kernel: &mut Kernel,
     forced: Option<u32>,
 ) -> (Versions, Option<ScalarReason>) {
-    if forced != Some(1) {
+    // The reports of `sluice check` are cheap only if lanes have consecutive local linear ids.
+    if forced != Some(1) && !item.instructions().into_iter().any(is_report) {
         interchange::choose(target, item, kernel);
     }
     let jammed =

@@ -82,11 +82,11 @@ pub fn only_if(condition: Value, instruction: Value, otherwise: impl FnOnce(&Bui
     }
 }
 
-/// Makes a call with no result run only if `condition` holds.
+/// Makes a call run only if `condition` holds. A result that is used is 0 otherwise.
 pub fn skip_unless(condition: Value, call: Value) {
-    if condition.is_zero() {
+    if condition.is_zero() && !call.is_used() {
         call.erase();
-    } else if !condition.is_constant() {
-        only_if(condition, call, |_| condition);
+    } else if condition != Value::bool(true) {
+        only_if(condition, call, |_| if call.is_used() { call.ty().zero() } else { call });
     }
 }

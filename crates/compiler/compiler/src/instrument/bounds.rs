@@ -54,9 +54,7 @@ impl<'a> BoundsChecker<'a> {
         let site = tables.site(instruction, access.mode);
         let mut accesses = vec![access];
         if !fits.is_constant() && needs_unmasked_path(access) {
-            let ty = Type::bool().function(&[Type::i64(); 2]);
-            let all_below = Primitive::AllBelow.declare_pure(self.module, ty);
-            let all_fit = builder.call(all_below, &[offset, limit]);
+            let all_fit = all_below(self.module, &builder, offset, limit);
             only_if(all_fit, instruction, |builder| {
                 accesses.push(access.copy(builder));
                 accesses[1].instruction
@@ -74,6 +72,12 @@ impl<'a> BoundsChecker<'a> {
         });
         accesses
     }
+}
+
+/// Whether `value` is below `limit` in all lanes. Both are `i64`.
+pub fn all_below(module: &Module, builder: &Builder, value: Value, limit: Value) -> Value {
+    let ty = Type::bool().function(&[Type::i64(); 2]);
+    builder.call(Primitive::AllBelow.declare_pure(module, ty), &[value, limit])
 }
 
 /// Vector code is much faster with no mask, so an access usually gets a path for when all lanes

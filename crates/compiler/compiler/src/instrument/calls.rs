@@ -21,11 +21,14 @@ use super::tables::Tables;
 use crate::Primitive;
 use crate::ir::{Builder, Linkage, Module, Place, Type, Value};
 use crate::lowered::INDIVISIBLE;
+use crate::reports;
 
 const PREFIX: &str = "sluice.check.";
 /// LLVM's numbers for `memory(none)` and `memory(inaccessiblemem: readwrite)`.
 const NO_MEMORY: u64 = 0;
 const OWN_MEMORY: u64 = 0b1100;
+/// The same for `memory(argmem: read)`.
+const READS_ARGUMENTS: u64 = 0b01;
 
 /// One of [`CheckCalls`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +47,16 @@ pub enum Call {
     Pass,
     /// A child kernel's local size exceeds its global size.
     SuspectRange,
+    /// `enqueue_kernel` has failed unnoticed.
+    Refused,
+    /// Work-items access memory that others may access too.
+    Share,
+    /// Work-items reach a barrier.
+    Arrive,
+    /// A value from uninitialised local memory is used.
+    UseUninitialised,
+    /// A loop has gone on for long.
+    Spin,
 }
 
 impl Call {
@@ -54,8 +67,24 @@ impl Call {
             true => builder.ptrtoint(argument, Type::i64()),
             false => builder.zext(argument, Type::i64()),
         };
-        let context = std::iter::once(Type::ptr().poison());
-        let arguments: Vec<_> = context.chain(arguments.iter().map(widen)).collect();
+        self.emit(module, builder, &arguments.iter().map(widen).collect::<Vec<_>>())
+    }
+
+    /// Makes a [`LanesCall`](sluice_abi::checks::LanesCall) for one work-item. The vectoriser
+    /// turns it into one for all its lanes. `operand` is an `i64`, and the others are `i32`.
+    pub fn make_for_lanes(
+        self,
+        module: &Module,
+        builder: &Builder,
+        [number, operand, digest]: [Value; 3],
+    ) -> Value {
+        let (lanes, item) = (Value::u32(1), Primitive::local_linear_id(module, builder));
+        let (stride, digests) = (Value::u64(0), Type::ptr().zero());
+        self.emit(module, builder, &[number, lanes, item, operand, stride, digest, digests])
+    }
+
+    fn emit(self, module: &Module, builder: &Builder, arguments: &[Value]) -> Value {
+        let arguments = [&[Type::ptr().poison()], arguments].concat();
         let name = format!("{PREFIX}{self:?}");
         let function = module.function(&name);
         builder.call(function.unwrap_or_else(|| self.define(module, &name, &arguments)), &arguments)
@@ -63,7 +92,8 @@ impl Call {
 
     /// Defines the thunk for this call.
     fn define(self, module: &Module, name: &str, arguments: &[Value]) -> Value {
-        // Atomics must stay on their side of a release or an acquire.
+        // Atomics must stay on their side of a release or an acquire. A barrier changes the
+        // context.
         let (offset, memory) = match self {
             Self::Fault => (offset_of!(CheckCalls, fault), Some(OWN_MEMORY)),
             Self::Find => (offset_of!(CheckCalls, find), Some(NO_MEMORY)),
@@ -72,14 +102,28 @@ impl Call {
             Self::Acquire => (offset_of!(CheckCalls, acquire), None),
             Self::Pass => (offset_of!(CheckCalls, pass), Some(OWN_MEMORY)),
             Self::SuspectRange => (offset_of!(CheckCalls, suspect_range), Some(OWN_MEMORY)),
+            Self::Refused => (offset_of!(CheckCalls, refused), Some(OWN_MEMORY)),
+            Self::Share => (offset_of!(CheckCalls, share), Some(OWN_MEMORY | READS_ARGUMENTS)),
+            Self::Arrive => (offset_of!(CheckCalls, arrive), None),
+            Self::UseUninitialised => (offset_of!(CheckCalls, use_uninitialised), Some(OWN_MEMORY)),
+            Self::Spin => (offset_of!(CheckCalls, spin), Some(OWN_MEMORY)),
         };
-        let result = if self == Self::Find { Type::ptr() } else { Type::void() };
+        let takes_lanes = matches!(self, Self::Share | Self::Arrive);
+        let result = match self {
+            Self::Find => Type::ptr(),
+            _ if takes_lanes => Type::i32(),
+            _ => Type::void(),
+        };
         let (function, builder) = start_thunk(module, name, result, arguments);
         if let Some(memory) = memory {
             function.add_int_attribute(Place::Function, "memory", memory);
             function.add_attribute(Place::Function, "willreturn");
         }
-        if self == Self::Fault {
+        if takes_lanes {
+            let subject = if self == Self::Arrive { reports::ARRIVAL } else { reports::ACCESS };
+            function.add_string_attribute(reports::ATTRIBUTE, subject);
+        }
+        if matches!(self, Self::Fault | Self::Refused | Self::UseUninitialised | Self::Spin) {
             function.add_attribute(Place::Function, "cold");
         }
         forward(&builder, [offset_of!(Context, calls), offset], result, &function.parameters());
@@ -109,11 +153,16 @@ pub fn replace_nested(module: &Module, call: Value, primitive: Primitive, caller
     call.replace_with(Builder::before(call).call(function, &arguments));
 }
 
-/// Gives each call in `item` its context, and its site if it has none yet.
-pub fn bind(item: Value, kernel: &Kernel, tables: &mut Tables) {
+/// Loads the address of the [`Context`], before all the code of `item`.
+pub fn context(item: Value, kernel: &Kernel) -> Value {
     let builder = at_entry(item);
     let address = builder.offset(item.parameters()[0], Value::u64(kernel.argument_bytes.into()));
-    let context = builder.load_invariant(Type::ptr(), address, 8);
+    builder.load_invariant(Type::ptr(), address, 8)
+}
+
+/// Gives each call in `item` its context, and its site if it has none yet.
+pub fn bind(item: Value, kernel: &Kernel, tables: &mut Tables) {
+    let context = context(item, kernel);
     for call in item.instructions() {
         if call.called_function().is_some_and(is_check) {
             call.set_operand(0, context);

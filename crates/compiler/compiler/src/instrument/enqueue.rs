@@ -10,6 +10,8 @@
 //! location. A *primitive* is a call of an undefined function that stands for a built-in, such as
 //! `get_local_id` or `barrier`, until a back end replaces it.
 
+use std::collections::HashSet;
+
 use sluice_abi::checks::KernelChecks;
 use sluice_abi::nested::WAIT_KERNEL;
 
@@ -22,6 +24,9 @@ use crate::{LoweredKernel, Primitive};
 /// The metadata of the private array in which a child's argument block is made: its index, and
 /// whether it is known to wait for the whole of its parent.
 const CHILD: &str = "sluice.child";
+
+/// The library's function that makes all of `enqueue_kernel`'s error codes one.
+const HIDE_CAUSE: &str = "__sluice_hide_cause";
 
 /// The operands of the library's `__sluice_enqueue_block`.
 const FLAGS: usize = 1;
@@ -59,9 +64,9 @@ pub fn mark_children(module: &Module) {
     }
 }
 
-/// Adds the range check, and passes the extent of each `local` parameter. This must precede the
-/// inlining of the library's calls, since the library refuses some ranges by itself, and keeps no
-/// size of a `local` parameter.
+/// Adds the checks of the range and the result, and passes the extent of each `local` parameter.
+/// This must precede the inlining of the library's calls, since the library refuses some ranges by
+/// itself, and keeps no size of a `local` parameter.
 pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
     for call in enqueue_calls(module) {
         let index = call.operand(KERNEL_INDEX);
@@ -78,7 +83,38 @@ pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
             Call::Pass.make(module, &Builder::before(call), &extent);
         }
         (0..3).for_each(|dimension| check_range(module, call, dimension));
+        if is_ignored(call) {
+            let builder = Builder::before(call.next().expect("a call ends no block"));
+            builder.locate_at(call);
+            let has_failed = builder.icmp(IntPredicate::LLVMIntNE, call, call.ty().zero());
+            let report = Call::Refused.make(module, &builder, &[Type::i64().poison(), call]);
+            skip_unless(has_failed, report);
+        }
     }
+}
+
+/// Whether nothing looks at `result`. It may still be put in a variable, or returned to callers
+/// that ignore it.
+fn is_ignored(result: Value) -> bool {
+    let (mut seen, mut work) = (HashSet::new(), vec![result]);
+    while let Some(value) = work.pop() {
+        for user in value.users().into_iter().filter(|&user| seen.insert(user)) {
+            match user.opcode() {
+                Some(Opcode::LLVMStore) if user.operand(1) == value => {}
+                Some(Opcode::LLVMStore) if user.operand(1).is(Opcode::LLVMAlloca) => {
+                    work.push(user.operand(1));
+                }
+                Some(Opcode::LLVMLoad | Opcode::LLVMPHI) => work.push(user),
+                Some(Opcode::LLVMRet) => work.extend(user.block().function().calls()),
+                _ if user.is_lifetime_marker() => {}
+                _ if user.called_function().is_some_and(|it| it.name() == HIDE_CAUSE) => {
+                    work.push(user);
+                }
+                _ => return false,
+            }
+        }
+    }
+    true
 }
 
 /// Reports a local size that exceeds the global size in `dimension`.

@@ -1,5 +1,6 @@
 //! Instruments a program for `sluice check` on the CPU, as a sanitiser does. Each access gets a
-//! bounds check, and in kernels that use `enqueue_kernel` also a call to the race detector.
+//! bounds check, and calls to the race detectors: one compares a kernel's work-items, and the other
+//! a kernel and those that it enqueues. Each loop that might never end counts its trips.
 //!
 //! The checks go into each *item function*, the inlined code of a kernel's work-item. Each pointer
 //! gets an *extent*, its offset in an argument or variable and that object's size. A *site* is the
@@ -19,7 +20,9 @@ mod bounds;
 mod calls;
 mod enqueue;
 mod flows;
+mod items;
 mod library;
+mod loops;
 mod provenance;
 mod races;
 mod source_lines;
@@ -32,11 +35,12 @@ pub use self::access::Access;
 use self::bounds::BoundsChecker;
 pub use self::enqueue::{Capture, children, mark_children};
 use self::flows::Flows;
+use self::items::{ItemInstrumenter, Marker};
 use self::provenance::ExtentBuilder;
 pub use self::provenance::{Origin, roots, sources};
 use self::races::RaceInstrumenter;
 use self::tables::Tables;
-use crate::ir::Module;
+use crate::ir::{Module, Place};
 use crate::{LoweredKernel, Primitive};
 
 /// The checks of one program, as they are added.
@@ -59,9 +63,11 @@ impl Instrumenter {
                 first_object: self.tables.add_parameters(lowered),
                 capture_bytes: enqueue::capture_bytes(lowered),
                 pointers: Vec::new(),
+                items: None,
             });
         }
         enqueue::prepare(module, &self.kernels);
+        Marker::add_all(module);
     }
 
     /// Adds the checks, once all else is inlined.
@@ -70,6 +76,12 @@ impl Instrumenter {
         let synchronises = races::synchronises(kernels);
         for (index, lowered) in kernels.iter_mut().enumerate() {
             self.instrument(module, index, lowered, synchronises);
+        }
+        // The checks freeze values that are made from ids. LLVM would then freeze the ids
+        // themselves for all their uses, and hide them from the vectoriser's analyses.
+        let ids = (0..3).flat_map(|dim| [Primitive::LocalId(dim), Primitive::GlobalId(dim)]);
+        for id in ids.filter_map(|id| module.function(id.name())) {
+            id.add_attribute(Place::Result, "noundef");
         }
     }
 
@@ -100,6 +112,10 @@ impl Instrumenter {
             self.flows.add(index, *item, &accesses);
         }
 
+        // The analyses see the code as it was written.
+        let items = ItemInstrumenter::new(module, *item, kernel, &accesses);
+        let loops = loops::find(*item);
+
         // Extents are computed first, since bounds checks split the blocks that the extents' phis
         // name.
         self.tables.enter(kernel);
@@ -110,6 +126,10 @@ impl Instrumenter {
 
         let bounds = BoundsChecker::new(module, *item);
         let detector = RaceInstrumenter::new(module, *item, synchronises);
+        let first_object = self.kernels[index].first_object;
+        self.kernels[index].items =
+            items.and_then(|it| it.run(&extents, first_object, &mut self.tables));
+        loops.iter().for_each(|found| found.watch(module, &mut self.tables));
         for (&access, extent) in accesses.iter().zip(extents) {
             for access in bounds.guard(access, extent, &mut self.tables) {
                 if may_race {

@@ -156,7 +156,7 @@ fn is_release(atomic: Value) -> bool {
 
 /// Whether the result of an atomic is tested, or handed to the group. One that is only an index,
 /// as of a free slot, says nothing of what other kernels have finished.
-fn result_is_tested(atomic: Value) -> bool {
+pub fn result_is_tested(atomic: Value) -> bool {
     use Opcode::*;
     let (mut seen, mut work) = (HashSet::new(), atomic.users());
     while let Some(user) = work.pop() {

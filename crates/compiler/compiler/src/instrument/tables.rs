@@ -51,6 +51,11 @@ impl Tables {
         Value::u64(*self.sites.entry(Site { places, mode }).or_insert(next))
     }
 
+    /// The same number, as `u32`.
+    pub fn site_number(&mut self, instruction: Value, mode: Mode) -> u32 {
+        self.site(instruction, mode).as_uint().expect("a site is constant") as u32
+    }
+
     /// Adds a kernel's arguments, or a block's `local` parameters. Returns the first one's number.
     pub fn add_parameters(&mut self, LoweredKernel { item, kernel }: &LoweredKernel) -> u64 {
         let first = self.objects.len() as u64;

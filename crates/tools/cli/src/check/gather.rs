@@ -76,10 +76,10 @@ impl Outcome {
                 outcome.unfinished.push(journal.process);
             }
             for (finding, count) in counted.into_values() {
-                // A count of 0 withdraws a finding, unless it has a key and so is the CPU device's.
-                // The device never withdraws one, but the process may have crashed before the count
-                // was recorded.
-                let Some(finding) = finding.filter(|it| count > 0 || it.key.is_some()) else {
+                // A count of 0 withdraws a finding. If it is of a kind that is never withdrawn, the
+                // process crashed before the count was recorded.
+                let Some(finding) = finding.filter(|it| count > 0 || !it.kind.may_be_withdrawn())
+                else {
                     continue;
                 };
                 let check::Finding { kind, key, message, places, help } = finding;

@@ -12,7 +12,7 @@
 //! | `// unchecked: TEXT` | The summary says that this went unchecked. With `nothing`, the check is complete, where there are protection keys. |
 //! | `// remark: TEXT` | The summary says this, though the check is complete. |
 //! | `// flags: FLAGS` | More for the compiler. |
-//! | `// launch: ITEMS GROUP` | It is only a kernel, which `launch.c` runs with these sizes. |
+//! | `// launch: ITEMS GROUP` | It is only a kernel, which `launch.c` runs with these sizes. `zeroed` may follow. |
 //! | `// needs: WHAT` | It is ignored without `breakpoints` in hardware, protection `keys`, or the `dispatch` of system calls. |
 //! | `// only on: DRIVER` | It is run only there. |
 //!

@@ -11,7 +11,7 @@
 use sluice_abi::checks::{Extent, NULL_OBJECT, Object, ObjectKind, SVM_OBJECT, UNKNOWN_OBJECT};
 use sluice_abi::observe::Kind;
 
-use super::findings::{CheckedProgram, Findings, Report, counted};
+use super::findings::{CheckedProgram, Findings, Report, coordinates, counted};
 
 /// A skipped read gives 0, so a search for a sentinel may never end. One thread's run of a kernel
 /// is ended at this many faults.
@@ -35,6 +35,10 @@ pub struct Faults {
 impl Faults {
     pub fn is_empty(&self) -> bool {
         self.total == 0
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
     }
 
     pub fn is_endless(&self) -> bool {
@@ -112,13 +116,9 @@ fn describe(fault: &Fault, checked: &CheckedProgram) -> Report {
     } else {
         format!("{verb} past the end of {name}, which has {length}")
     };
-    let item = match global_id {
-        [x, 0, 0] => x.to_string(),
-        [x, y, 0] => format!("({x}, {y})"),
-        [x, y, z] => format!("({x}, {y}, {z})"),
-    };
+    let item = coordinates(global_id);
     let label = format!("work-item {item} of `{}` {verb}s {access}", site.places[0].function);
-    let callers = site.places[1..].iter().map(|place| (place.clone(), "reached from here".into()));
+    let callers = checked.callers(fault.site);
     let places = std::iter::once(checked.place(fault.site, label)).chain(callers).collect();
     Report { message, places, help: help(object, &name, is_null, offset < 0) }
 }

@@ -11,8 +11,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sluice_abi::checks::{Checks, Object, Pointer, Site};
+use sluice_abi::item_checks::{ItemChecks, SharedAccess, Target, Usage};
 use sluice_abi::observe::{Finding, Kind, Message, Observer};
 use sluice_abi::place::Place;
+use sluice_abi::program::Kernel;
 use sluice_device::Observed;
 
 /// The compiler's description of a program's checks.
@@ -21,6 +23,28 @@ pub struct CheckedProgram {
     checks: Arc<Checks>,
     /// A hash of each site's line.
     lines: Arc<[u64]>,
+    items: Arc<[Option<CheckedKernel>]>,
+}
+
+/// One kernel's tables for comparing its work-items, in the form that its threads share.
+pub struct CheckedKernel {
+    pub accesses: Arc<[SharedAccess]>,
+    /// How it uses local memory.
+    pub local: Option<Usage>,
+    pub has_quiet_reads: bool,
+    pub sub_group_size: u32,
+}
+
+impl CheckedKernel {
+    pub fn new(checks: &ItemChecks, sub_group_size: u32) -> Self {
+        let local = checks.targets.iter().find(|it| it.0 == Target::Local).map(|it| it.1);
+        Self {
+            accesses: checks.accesses[..].into(),
+            local,
+            has_quiet_reads: checks.accesses.iter().any(|it| it.is_quiet),
+            sub_group_size: sub_group_size.max(1),
+        }
+    }
 }
 
 impl Deref for CheckedProgram {
@@ -32,12 +56,19 @@ impl Deref for CheckedProgram {
 }
 
 impl CheckedProgram {
-    pub fn new(checks: Checks) -> Self {
+    pub fn new(checks: Checks, kernels: &[Kernel]) -> Self {
         let line = |site: &Site| match &site.places[0] {
             Place { line: 0, function, .. } => hash(function),
             Place { file, line, text, .. } => hash((file, line, text)),
         };
-        Self { lines: checks.sites.iter().map(line).collect(), checks: checks.into() }
+        let items = checks.kernels.iter().zip(kernels);
+        let items =
+            items.map(|(own, kernel)| Some(CheckedKernel::new(own.items.as_ref()?, kernel.width)));
+        Self {
+            lines: checks.sites.iter().map(line).collect(),
+            items: items.collect(),
+            checks: checks.into(),
+        }
     }
 
     /// The pointers among a kernel's arguments.
@@ -57,6 +88,16 @@ impl CheckedProgram {
     /// A place for a report, and what happens there.
     pub fn place(&self, site: u32, label: impl Into<String>) -> (Place, String) {
         (self.site(site).places[0].clone(), label.into())
+    }
+
+    /// The calls through which a site is reached, as further places for a report.
+    pub fn callers(&self, site: u32) -> impl Iterator<Item = (Place, String)> {
+        self.site(site).places[1..].iter().map(|place| (place.clone(), "reached from here".into()))
+    }
+
+    /// Present if the work-items of this kernel are compared with each other.
+    pub fn items(&self, kernel: u32) -> Option<&CheckedKernel> {
+        self.items[kernel as usize].as_ref()
     }
 }
 
@@ -85,6 +126,7 @@ pub struct Findings {
     /// The id by which the observer knows the launch.
     command: u64,
     known: FxHashMap<FindingKey, Known>,
+    notices: Vec<String>,
 }
 
 struct Known {
@@ -95,7 +137,7 @@ struct Known {
 
 impl Findings {
     pub fn new(checked: CheckedProgram, &Observed { observer, command, .. }: &Observed) -> Self {
-        Self { checked, observer, command, known: FxHashMap::default() }
+        Self { checked, observer, command, known: FxHashMap::default(), notices: Vec::new() }
     }
 
     /// The mistake of one kind on the lines of two sites, in either order, which may be the same.
@@ -108,6 +150,12 @@ impl Findings {
         self.known.contains_key(&key)
     }
 
+    /// Whether a mistake of this kind involves the line of `site`.
+    pub fn has_any_at(&self, kind: Kind, site: u32) -> bool {
+        let line = self.checked.lines[site as usize];
+        self.known.keys().any(|key| key.0 == kind && key.1.contains(&line))
+    }
+
     /// Counts a mistake. The first time, it is described and sent at once.
     pub fn add(
         &mut self,
@@ -118,12 +166,29 @@ impl Findings {
         if self.has(key) {
             return self.add_to(key, count);
         }
-        let Report { message, places, help } = describe(&self.checked);
+        let finding = Finding { count: 0, ..self.send(key, count, describe(&self.checked)) };
+        self.known.insert(key, Known { finding, has_changed: false });
+    }
+
+    /// Sends what is a mistake only if it is never [withdrawn](Self::withdraw).
+    pub fn add_provisionally(&self, key: FindingKey, report: Report) {
+        self.send(key, 1, report);
+    }
+
+    pub fn withdraw(&self, key: FindingKey) {
+        send(self.observer, &Message::Withdrawal(hash(key)));
+    }
+
+    fn send(
+        &self,
+        key: FindingKey,
+        count: u64,
+        Report { message, places, help }: Report,
+    ) -> Finding {
         let (kind, command) = (key.0, self.command);
         let finding = Finding { kind, key: hash(key), count, command, message, places, help };
         send(self.observer, &Message::Finding(finding.clone()));
-        let finding = Finding { count: 0, ..finding };
-        self.known.insert(key, Known { finding, has_changed: false });
+        finding
     }
 
     /// Counts a mistake that is known.
@@ -152,6 +217,14 @@ impl Findings {
         send(self.observer, &Message::Notice(text));
     }
 
+    /// The same, for what each of many groups may say.
+    pub fn notice_once(&mut self, text: String) {
+        if !self.notices.contains(&text) {
+            self.notices.push(text.clone());
+            self.notice(text);
+        }
+    }
+
     /// Says something that is neither a mistake nor a reason why one may have been missed.
     pub fn remark(&self, text: String) {
         send(self.observer, &Message::Remark(text));
@@ -175,4 +248,13 @@ fn send(observer: &Observer, message: &Message) {
 /// `count` and a noun, as in "1 byte" and "2 bytes".
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// An id in up to three dimensions, without those at the end that are 0.
+pub fn coordinates(id: [u64; 3]) -> String {
+    match id {
+        [x, 0, 0] => x.to_string(),
+        [x, y, 0] => format!("({x}, {y})"),
+        [x, y, z] => format!("({x}, {y}, {z})"),
+    }
 }

@@ -1,7 +1,7 @@
-//! The checks of `sluice check` inside kernels: accesses out of bounds, races among a parent and
-//! its children, misuse of device events, suspect ranges, and device queues that other drivers
-//! would overflow. The [`Checker`] has a hook for each thing that a kernel does, and each check has
-//! a module.
+//! The checks of `sluice check` inside kernels: accesses out of bounds, mistakes between
+//! work-items, endless loops, races among a parent and its children, misuse of device events,
+//! suspect ranges, refused children, and device queues that other drivers would overflow. The
+//! [`Checker`] has a hook for each thing that a kernel does, and each check has a module.
 //!
 //! The compiler's instrumentation names each place in the source by a number, its *site*. It
 //! carries with each pointer an [`Extent`]: its offset in the object that it was made from, and
@@ -22,18 +22,25 @@
 mod bounds;
 mod events;
 mod findings;
+mod items;
+mod loops;
 mod queues;
 mod races;
 mod ranges;
+mod refusals;
 mod regions;
 
 use std::ops::ControlFlow;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 use sluice_abi::checks::{Caller, Extent};
+use sluice_abi::item_checks::COMPARED;
+use sluice_abi::launch::Launch;
 use sluice_abi::nested::NO_WAIT;
-use sluice_abi::program::Kernel;
+use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_device::{KernelLaunch, Observed};
 use sluice_os::lock;
 
@@ -43,11 +50,15 @@ pub use self::events::EventCall;
 use self::events::Events;
 pub use self::findings::CheckedProgram;
 use self::findings::Findings;
+pub use self::items::{Digests, Lanes};
+use self::items::{GlobalMemory, Group};
+pub use self::loops::Spin;
+use self::loops::{Loops, Verdict};
 pub use self::queues::Generation;
 use self::queues::Queues;
 pub use self::races::Access;
 use self::races::{AccessLog, NodeId, Races};
-use self::regions::Regions;
+use self::regions::{Regions, address_at};
 use super::Tag;
 
 pub const EXTENT_WORDS: usize = size_of::<Extent>() / 8;
@@ -61,6 +72,12 @@ pub fn words(Extent { offset, size, object }: Extent) -> [u64; EXTENT_WORDS] {
 pub struct Checker {
     checked: CheckedProgram,
     regions: Arc<Regions>,
+    /// The global memory that the work-items of the host's own kernel could race on.
+    global: Option<Arc<GlobalMemory>>,
+    /// Whether the host may write the launch's memory while it runs, and so end any loop.
+    shares_with_host: bool,
+    /// Whether one of its loops could never have ended. Others that wait are then not waited for.
+    has_hung: AtomicBool,
     shared: Mutex<Shared>,
 }
 
@@ -88,7 +105,12 @@ pub enum Outcome {
 /// What one thread keeps to itself while it runs some groups of a kernel.
 #[derive(Default)]
 pub struct ThreadState {
+    pub group: Group,
+    /// Whether the kernel has been ended before its time.
+    is_abandoned: bool,
+    loops: Loops,
     faults: Faults,
+    faults_before_group: u64,
     log: AccessLog,
     /// The extents of the pointers in argument blocks that are being made, by their places there.
     captured_extents: FxHashMap<u64, Extent>,
@@ -110,10 +132,26 @@ impl Checker {
         kernel: &Kernel,
         observed: &Observed,
     ) -> (Self, Vec<Extent>) {
-        let (regions, extents) = Regions::of_launch(checked, launch, kernel, observed);
+        let (mut regions, mut extents) = Regions::of_launch(checked, launch, kernel, observed);
+        let (own, findings) =
+            (&checked.kernels[launch.kernel], Findings::new(checked.clone(), observed));
+        let global = own.items.as_ref().and_then(|checks| {
+            GlobalMemory::of_launch(checks, &regions, launch, kernel, &findings).map(Arc::new)
+        });
+        if let Some(global) = &global {
+            regions.flag(COMPARED, |start| global.area(start).is_some());
+            for (pointer, extent) in own.pointers.iter().zip(&mut extents) {
+                let address = address_at(&launch.arguments, pointer.offset);
+                extent.object |= regions.find(address, false).object & COMPARED;
+            }
+        }
+        let has_host_pointer =
+            kernel.arguments.iter().zip(&observed.sizes).any(|(argument, size)| {
+                matches!(argument.kind, ArgumentKind::Global { .. }) && size.is_none()
+            });
         let regions = Arc::new(regions);
         let shared = Shared {
-            findings: Findings::new(checked.clone(), observed),
+            findings,
             events: Events::default(),
             queues: Queues::new(&kernel.name, observed),
             races: Races::new(kernel, regions.clone()),
@@ -125,7 +163,15 @@ impl Checker {
                 kernel.name
             ));
         }
-        (Self { checked: checked.clone(), regions, shared: shared.into() }, extents)
+        let checker = Self {
+            checked: checked.clone(),
+            regions,
+            global,
+            shares_with_host: has_host_pointer || !observed.svm.is_empty(),
+            has_hung: AtomicBool::new(false),
+            shared: shared.into(),
+        };
+        (checker, extents)
     }
 
     /// How many of a kernel's arguments and captures are pointers, each of which has an extent.
@@ -136,14 +182,46 @@ impl Checker {
     /// This thread is about to run some work-groups of a kernel.
     pub fn before_groups(&self, thread: &mut ThreadState, tag: &Tag) {
         thread.log.begin(tag.node);
+        thread.loops.begin();
+        thread.is_abandoned = false;
         // The host's own launch has the id 0.
         if tag.id != 0 {
             lock(&self.shared).races.start(tag.node);
         }
     }
 
+    /// Whether the kernel's work-items are compared. If so its groups must be run one at a time,
+    /// each between [`begin_group`](Self::begin_group) and [`end_group`](Self::end_group), with
+    /// their local memory at `local_memory`.
+    pub fn follows_groups(&self, thread: &mut ThreadState, tag: &Tag, local_memory: u64) -> bool {
+        let Some(kernel) = self.checked.items(tag.kernel) else { return false };
+        thread.group.prepare(kernel, local_memory, self.global.clone());
+        true
+    }
+
+    pub fn begin_group(&self, thread: &mut ThreadState, launch: &Launch, group: u64) {
+        thread.faults_before_group = thread.faults.total();
+        thread.group.begin(launch, group);
+    }
+
+    /// Breaks if the thread should run no more of its groups.
+    pub fn end_group(&self, thread: &mut ThreadState, launch: &Launch) -> ControlFlow<()> {
+        if thread.group.end(thread.is_abandoned) {
+            // An access out of bounds is recorded where it would have landed, and then skipped, so
+            // it makes the other findings unsound.
+            if thread.faults.total() == thread.faults_before_group {
+                thread.group.report(launch, &self.regions, &mut lock(&self.shared).findings);
+            }
+            thread.group.forget_findings();
+        }
+        if thread.is_abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
     /// This thread has run those work-groups.
     pub fn after_groups(&self, thread: &mut ThreadState) {
+        for site in thread.loops.end() {
+            loops::withdraw(site, &lock(&self.shared).findings);
+        }
         thread.captured_extents.clear();
         if !thread.log.is_empty() || !thread.faults.is_empty() {
             let Shared { races, findings, .. } = &mut *lock(&self.shared);
@@ -162,9 +240,31 @@ impl Checker {
             return ControlFlow::Continue(());
         }
         let mut shared = lock(&self.shared);
-        shared.is_cut_short = true;
+        (shared.is_cut_short, thread.is_abandoned) = (true, true);
         bounds::report_endless(&fault, &mut shared.findings);
         ControlFlow::Break(())
+    }
+
+    /// A loop has gone on for long. Breaks if it can never end, so that the kernel should be ended.
+    pub fn spin(&self, thread: &mut ThreadState, spin: Spin) -> ControlFlow<()> {
+        match thread.loops.spin(spin, sluice_os::now()) {
+            Verdict::Suspect => loops::suspect(spin, &mut lock(&self.shared).findings),
+            Verdict::Ended => loops::withdraw(spin.site, &lock(&self.shared).findings),
+            Verdict::Hung if !self.shares_with_host => {
+                let mut shared = lock(&self.shared);
+                shared.is_cut_short = true;
+                loops::report_hang(spin, &mut shared.findings);
+                self.has_hung.store(true, Relaxed);
+            }
+            Verdict::Hung | Verdict::Nothing => {}
+        }
+        thread.is_abandoned = spin.is_idle && self.has_hung.load(Relaxed);
+        if thread.is_abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+
+    /// `enqueue_kernel` has failed with `code`, and the kernel ignores that.
+    pub fn refused(&self, site: u32, code: i32) {
+        refusals::report(site, code, &mut lock(&self.shared).findings);
     }
 
     /// The bounds of the object that `address` seems to point into. The extent's offset is the

@@ -11,6 +11,8 @@
 //! description of one pointer in it. `Observed` gives the sizes of the launch's buffers and the
 //! places of its SVM allocations.
 
+use std::ops::Range;
+
 use sluice_abi::checks::{Extent, NULL_OBJECT, Pointer, SVM_OBJECT, UNKNOWN_OBJECT, WATCHED};
 use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_device::{KernelLaunch, Observed};
@@ -101,6 +103,17 @@ impl Regions {
         Extent { offset: of_zero.offset.wrapping_add(address), ..*of_zero }
     }
 
+    /// The addresses of each region.
+    pub fn spans(&self) -> impl Iterator<Item = Range<u64>> {
+        self.sorted.iter().map(|it| it.offset.wrapping_neg()..it.offset.wrapping_neg() + it.size)
+    }
+
+    /// Sets `flag` in the object's number of each region whose start is `wanted`.
+    pub fn flag(&mut self, flag: u64, wanted: impl Fn(u64) -> bool) {
+        let regions = self.sorted.iter_mut().filter(|region| wanted(region.offset.wrapping_neg()));
+        regions.for_each(|region| region.object |= flag);
+    }
+
     /// Where an object starts, if it is one of the host's arguments.
     pub fn start_of(&self, object: u64) -> Option<u64> {
         self.arguments.iter().find(|argument| argument.0 == object).map(|argument| argument.1)
@@ -133,7 +146,7 @@ fn merge(mut spans: Vec<(u64, u64, u64)>) -> Vec<Extent> {
 
 /// The pointer at `offset`. A `local` argument's slot may end the block with less than 8 bytes, and
 /// then the result is 0.
-fn address_at(arguments: &[u64], offset: u32) -> u64 {
+pub fn address_at(arguments: &[u64], offset: u32) -> u64 {
     let bytes: &[u8] = bytemuck::cast_slice(arguments);
     bytes[offset as usize..].first_chunk().map_or(0, |&bytes| u64::from_ne_bytes(bytes))
 }

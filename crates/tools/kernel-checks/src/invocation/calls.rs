@@ -15,6 +15,8 @@
 //! `Tag` says which kernel of which launch is running, and leads to the launch's checker, if it has
 //! one.
 
+use std::slice;
+
 use sluice_abi::checks::{CheckCalls, Context, Extent};
 use sluice_abi::cpu::{NestedCalls, Worker};
 use sluice_abi::early_exit;
@@ -22,7 +24,7 @@ use sluice_abi::nested::ChildRequest;
 
 use super::Invocation;
 use crate::Tag;
-use crate::check::{Access, Checker, EventCall, Fault};
+use crate::check::{Access, Checker, Digests, EventCall, Fault, Lanes, Spin};
 
 /// Makes an entry of a table, whose body has the caller's [`Invocation`].
 macro_rules! call {
@@ -84,7 +86,54 @@ pub static NESTED: NestedCalls = NestedCalls {
     }),
 };
 
-pub static CHECKS: CheckCalls = CheckCalls {
+/// The hooks, with the form of the busiest one that suits the processor.
+pub fn checks() -> &'static CheckCalls {
+    static WITH_AVX2: CheckCalls = CheckCalls { share: share_with_avx2, ..CHECKS };
+    if is_x86_feature_detected!("avx2") { &WITH_AVX2 } else { &CHECKS }
+}
+
+/// # Safety
+/// `context` must be the address of an invocation that is the caller's alone, and `digests` be null
+/// or have a value for each lane up to the last in `mask`.
+#[inline(always)]
+unsafe extern "C" fn share(
+    context: *mut Context,
+    number: u32,
+    mask: u32,
+    item: u32,
+    first: u64,
+    stride: u64,
+    digest: u32,
+    digests: *const u32,
+) -> u32 {
+    // SAFETY: the caller vouches for both pointers.
+    let (invocation, each) = unsafe {
+        let count = mask.ilog2() as usize + 1;
+        let each = if digests.is_null() { &[] } else { slice::from_raw_parts(digests, count) };
+        (&mut *context.cast::<Invocation>(), each)
+    };
+    let digests = Digests { each, common: digest.into() };
+    invocation.thread.group.access(number, Lanes { mask, item, first, stride }, digests)
+}
+
+/// # Safety
+/// As for [`share`], and the processor must have AVX2.
+#[target_feature(enable = "avx2")]
+unsafe extern "C" fn share_with_avx2(
+    context: *mut Context,
+    number: u32,
+    mask: u32,
+    item: u32,
+    first: u64,
+    stride: u64,
+    digest: u32,
+    digests: *const u32,
+) -> u32 {
+    // SAFETY: the caller vouches for the same.
+    unsafe { share(context, number, mask, item, first, stride, digest, digests) }
+}
+
+const CHECKS: CheckCalls = CheckCalls {
     // An access was out of bounds, and has been skipped.
     fault: call!(|invocation: Context,
                   site: u64,
@@ -140,6 +189,59 @@ pub static CHECKS: CheckCalls = CheckCalls {
                           local: u64|
      -> () {
         checker(&invocation.tag).suspect_range(site as u32, dimension, global, local);
+    }),
+    // `enqueue_kernel` has failed unnoticed.
+    refused: call!(|invocation: Context, site: u64, code: u64| -> () {
+        checker(&invocation.tag).refused(site as u32, code as i32);
+    }),
+    // Work-items access memory that they share, or reach a barrier.
+    share,
+    arrive: call!(|invocation: Context,
+                   site: u32,
+                   mask: u32,
+                   item: u32,
+                   first: u64,
+                   stride: u64,
+                   _digest: u32,
+                   _digests: *const u32|
+     -> u32 {
+        invocation.thread.group.arrive(
+            site,
+            Lanes { mask, item, first, stride },
+            &mut invocation.context.settled_end,
+        );
+        0
+    }),
+    // A value from uninitialised local memory is used.
+    use_uninitialised: call!(|invocation: Context,
+                              site: u64,
+                              read: u64,
+                              item: u64,
+                              address: u64,
+                              bytes: u64|
+     -> () {
+        let [site, read, item, bytes] = [site, read, item, bytes].map(|it| it as u32);
+        invocation.thread.group.use_uninitialised(site, read, item, address, bytes);
+    }),
+    // A loop has gone on for long.
+    spin: call!(|invocation: Context,
+                 site: u64,
+                 item: u64,
+                 local_id: u64,
+                 trips: u64,
+                 is_idle: u64|
+     -> () {
+        let spin = Spin {
+            site: site as u32,
+            item,
+            local_id: local_id as u32,
+            trips: trips as u32,
+            is_idle: is_idle != 0,
+        };
+        if checker(&invocation.tag).spin(&mut invocation.thread, spin).is_break() {
+            // As for a fault, the frames that this skips have nothing to drop.
+            early_exit::leave(invocation.exit);
+        }
     }),
 };
 

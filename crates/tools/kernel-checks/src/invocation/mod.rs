@@ -74,8 +74,8 @@ pub unsafe extern "C" fn enter(
     // A jump out of the kernel leaks this, which is small.
     let invocation =
         Box::into_raw(lock(&monitor.spare_invocations).pop().unwrap_or_else(Invocation::new));
-    // SAFETY: the invocation is this call's alone, and is borrowed only before and after the
-    // kernel. The real entry gets the arguments that it was compiled for, and the device's own
+    // SAFETY: the invocation is this call's alone, and is borrowed only while the kernel is not
+    // running. The real entry gets the arguments that it was compiled for, and the device's own
     // memory.
     let mut invocation = unsafe {
         let arguments = (*invocation).begin(tag, tagged.cast::<u64>().add(TAG_WORDS), worker);
@@ -87,15 +87,30 @@ pub unsafe extern "C" fn enter(
                 .add(monitor.original(&tag).argument_words)
                 .write(invocation.expose_provenance() as u64);
         }
-        early_exit::call_with_exit(
-            arguments.cast(),
-            launch,
-            invocation.cast(),
-            first,
-            end,
-            exit,
-            entry,
-        );
+        let run = move |first, end| {
+            early_exit::call_with_exit(
+                arguments.cast(),
+                launch,
+                invocation.cast(),
+                first,
+                end,
+                exit,
+                entry,
+            )
+        };
+        let (thread, local_memory) =
+            (&raw mut (*invocation).thread, (*worker).local_memory.addr() as u64);
+        match &monitor.checker {
+            Some(checker) if checker.follows_groups(&mut *thread, &tag, local_memory) => {
+                _ = (first..end).try_for_each(|group| {
+                    checker.begin_group(&mut *thread, launch, group);
+                    (*invocation).context.settled_end = local_memory;
+                    run(group, group + 1);
+                    checker.end_group(&mut *thread, launch)
+                });
+            }
+            _ => run(first, end),
+        }
         Box::from_raw(invocation)
     };
     if let Some(checker) = &monitor.checker {
@@ -134,7 +149,12 @@ impl Invocation {
         // SAFETY: a worker is only addresses, numbers and flags.
         let worker = unsafe { std::mem::zeroed() };
         Box::new(Self {
-            context: Context { worker, calls: &calls::CHECKS, caller: Caller::default() },
+            context: Context {
+                worker,
+                calls: calls::checks(),
+                caller: Caller::default(),
+                settled_end: 0,
+            },
             thread: ThreadState::default(),
             exit: Exit::default(),
             device_worker: null_mut(),

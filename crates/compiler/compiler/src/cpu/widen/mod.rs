@@ -33,6 +33,7 @@ mod memory;
 mod operation;
 mod predicted;
 mod prefetch;
+mod reports;
 mod strided;
 mod transpose;
 mod vectors;
@@ -52,6 +53,7 @@ use super::placeholder::Placeholder;
 use super::target::Target;
 use crate::Primitive;
 use crate::ir::{Builder, IntPredicate, Opcode, Type, Value};
+use crate::reports::is_report;
 
 /// Functions with more instructions get the shortest code for their rarer cases.
 const MOST_GROWN: usize = 800;
@@ -181,6 +183,9 @@ impl<'a> Widener<'a> {
         }
         if Primitive::called_by(instruction) == Some(Primitive::AllBelow) {
             return self.all_below(instruction);
+        }
+        if is_report(instruction) {
+            return self.report(instruction);
         }
         let shape = self.divergence.shape(instruction);
         if instruction.is(Opcode::LLVMAtomicRMW) && shape != Shape::Varying {

@@ -124,7 +124,7 @@ test!(an_event_that_was_never_made_needs_no_release.only(Devices::Cpu));
 fn an_event_that_was_never_made_needs_no_release(cl: &Cl) {
     let source = "kernel void run(global int *out) {
         clk_event_t done = CLK_NULL_EVENT;
-        enqueue_kernel(CLK_NULL_QUEUE, NOW, ONE, 0, NULL, &done, ^{});
+        enqueue_kernel(CLK_NULL_QUEUE, NOW, ONE, 0, NULL, &done, ^{}); // found: a child never runs*
         if (is_valid_event(done)) out[0] = 1;
         release_event(done);
     }";

@@ -76,6 +76,7 @@ pub fn start_checking(cl: &Cl) {
             Message::Notice(notice) | Message::Remark(notice) => {
                 NOTICES.lock().unwrap().push(notice)
             }
+            Message::Withdrawal(key) => drop(FINDINGS.lock().unwrap().remove(&key)),
             Message::Finding(mut finding) => {
                 let mut findings = FINDINGS.lock().unwrap();
                 finding.count += findings.get(&finding.key).map_or(0, |known| known.count);

@@ -1,9 +1,10 @@
 // The host program for those tests of `sluice check` that are only a kernel. It is run as `launch
 // FILE ITEMS GROUP`, and gives the kernel a buffer of 1000 integers and a device queue of 16 KiB.
+// Each byte of the buffer is 7, or 0 if the word `zeroed` follows.
 #include "common.h"
 
 int main(int count, char **arguments) {
-  REQUIRE(count == 4);
+  REQUIRE(count == 4 || count == 5);
   start();
   cl_queue_properties properties[] = {CL_QUEUE_PROPERTIES,
                                       CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT |
@@ -15,6 +16,8 @@ int main(int count, char **arguments) {
   snprintf(source, sizeof source, "#include \"%s\"", arguments[1]);
   cl_kernel kernel = build(source, "-cl-std=CL2.0");
   cl_mem out = new_buffer(1000 * sizeof(cl_int));
+  if (count == 5)
+    CL(clEnqueueFillBuffer(queue, out, "", 1, 0, 1000 * sizeof(cl_int), 0, NULL, NULL));
   ARG(kernel, 0, out);
   size_t items = strtoul(arguments[2], NULL, 10), group = strtoul(arguments[3], NULL, 10);
   CL(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &items, &group, 0, NULL, NULL));

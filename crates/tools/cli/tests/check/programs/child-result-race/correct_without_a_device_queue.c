@@ -1,5 +1,5 @@
-// A program in which `sluice check` must find no mistake. The child kernel would race with its
-// parent, but there is no device queue, so its enqueue fails.
+// A program in which `sluice check` must find no mistake. There is no device queue, so the enqueue
+// fails, and the parent does its child's work.
 //
 // From the included helpers: `start` makes a context and the in-order `queue`, and `done` finishes
 // it. `LAUNCH` enqueues without blocking, and its last two arguments are an event to wait for and
@@ -10,10 +10,11 @@
 // unchecked: no child of `run` could run
 #include "common.h"
 
-static const char *source = "kernel void run(global int *out) {"
-                            "  enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ ++*out; });"
-                            "  ++*out;"
-                            "}";
+static const char *source =
+    "kernel void run(global int *out) {"
+    "  if (enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{ ++*out; }))"
+    "    ++*out;"
+    "}";
 
 int main(void) {
   start();

@@ -1,0 +1,15 @@
+// The read may come before the write, which is a race and not an uninitialised read.
+//
+// For the test runner: `launch` gives the global and local size, `error` the expected report,
+// and `^` marks the line above as a place that is reported.
+
+// launch: 256 64
+// error[work-item-race]: `tile`
+kernel void run(global int *out) {
+  int id = get_global_id(0), me = get_local_id(0);
+  local int tile[64];
+  tile[me] = id;
+  // ^ writes it here
+  out[id] = tile[63 - me];
+  // ^ reads it here
+}
