@@ -23,6 +23,7 @@ mod pointers;
 mod portable;
 mod primitive;
 mod report;
+mod reports;
 mod simple_loop;
 mod spin_loops;
 pub mod stage;

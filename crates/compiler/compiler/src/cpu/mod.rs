@@ -10,6 +10,7 @@
 //! children of one work-item each in one call.
 
 mod analysis;
+mod arrivals;
 mod build;
 mod bundle;
 mod callee;
@@ -170,6 +171,7 @@ fn compile(
     prepare::prepare(target, item, &mut kernel)?;
     component_tests::reroll(target, item);
     division::narrow(item);
+    arrivals::thin(target, item);
     spin_waits::prepare(target, item, &mut kernel);
     // The work-items of a group that waits each go their own way, and its continuation must have
     // the same sub-groups.
