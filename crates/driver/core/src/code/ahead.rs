@@ -1,7 +1,7 @@
 //! Speculative compilation: makes code for a kernel before its first launch, on a spare core.
 //!
 //! Many applications set up all their kernels, and then launch them one after another. A kernel
-//! that has been given an argument is *expected*, as is a large one whose groups have been asked
+//! that has been given an argument is *expected*, as is a GPU's large one whose groups have been asked
 //! about. While a launch waits for the compiler,
 //! the kernels that are still expected are compiled in the background too. So an application that
 //! sets arguments just before each launch, or whose code is all in the cache, pays nothing.

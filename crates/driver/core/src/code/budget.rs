@@ -21,7 +21,7 @@ use crate::device::Backend;
 const MOST_BASELINE: usize = 6;
 /// So many of those get exact facts. A large kernel has only one such.
 const MOST_EXACT: usize = 3;
-pub const LARGE_KERNEL_INSTRUCTIONS: u32 = 5000;
+const LARGE_KERNEL_INSTRUCTIONS: u32 = 5000;
 /// The most hot variants in one run.
 const MOST_HOT: usize = 4;
 /// One more may be compiled [ahead](super::ahead) of the first launch.

@@ -122,9 +122,14 @@ impl Code {
     }
 
     /// Notes that the application has asked about the groups of `kernel`. That is a weaker sign of a
-    /// launch, so it counts only for a kernel that would keep its launch waiting for long.
+    /// launch. So it counts only for a kernel that takes a tenth of a second or more to compile, on a
+    /// device that leaves the host's cores idle.
     pub fn expect_if_large(&self, kernel: usize) {
-        if self.program().kernels[kernel].instructions > budget::LARGE_KERNEL_INSTRUCTIONS {
+        const FEWEST_INSTRUCTIONS: u32 = 1000;
+        if let Self::OnDemand(code) = self
+            && code.source.backend.memory() != sluice_device::Memory::Host
+            && code.source.program.kernels[kernel].instructions >= FEWEST_INSTRUCTIONS
+        {
             self.expect(kernel);
         }
     }

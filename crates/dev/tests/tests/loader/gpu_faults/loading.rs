@@ -70,7 +70,7 @@ fn only_launched_kernels_are_assembled_and_only_once(_: &Cl) {
 test!(ask_about_a_large_kernel.subprocess());
 fn ask_about_a_large_kernel(cl: &Cl) {
     let kernel = |name, dimension| {
-        let steps = "x = (x ^ x >> 7) * 3 + gate; ".repeat(1500);
+        let steps = "x = (x ^ x >> 7) * 3 + gate; ".repeat(1000);
         let body = format!("long x = out[get_global_id({dimension})]; {steps} *out = x;");
         format!("kernel void {name}(long gate, global long *out) {{ {body} }}")
     };
