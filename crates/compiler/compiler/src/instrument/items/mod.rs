@@ -70,6 +70,9 @@ struct Shared {
 
 impl<'a> ItemInstrumenter<'a> {
     /// `None` for a kernel that enqueues, since its work-items may be ordered through its children.
+    /// Likewise for one that suspends: its barriers have become rounds, and its local memory is
+    /// restored unseen.
+    ///
     /// Only local memory is checked in a child, whose global memory belongs to a larger launch.
     pub fn new(
         module: &'a Module,
@@ -78,7 +81,7 @@ impl<'a> ItemInstrumenter<'a> {
         accesses: &[Access],
     ) -> Option<Self> {
         let barriers = barriers::with_flags(item);
-        if kernel.enqueues {
+        if kernel.enqueues || kernel.suspends {
             Marker::Reduced.all_in(item).into_iter().for_each(Value::erase);
             return None;
         }
