@@ -10,8 +10,6 @@
 //! location. A *primitive* is a call of an undefined function that stands for a built-in, such as
 //! `get_local_id` or `barrier`, until a back end replaces it.
 
-use std::collections::HashSet;
-
 use sluice_abi::checks::KernelChecks;
 use sluice_abi::nested::WAIT_KERNEL;
 
@@ -24,9 +22,6 @@ use crate::{LoweredKernel, Primitive};
 /// The metadata of the private array in which a child's argument block is made: its index, and
 /// whether it is known to wait for the whole of its parent.
 const CHILD: &str = "sluice.child";
-
-/// The library's function that makes all of `enqueue_kernel`'s error codes one.
-const HIDE_CAUSE: &str = "__sluice_hide_cause";
 
 /// The operands of the library's `__sluice_enqueue_block`.
 const FLAGS: usize = 1;
@@ -64,7 +59,7 @@ pub fn mark_children(module: &Module) {
     }
 }
 
-/// Adds the checks of the range and the result, and passes the extent of each `local` parameter.
+/// Adds the check of the range, and passes the extent of each `local` parameter.
 /// This must precede the inlining of the library's calls, since the library refuses some ranges by
 /// itself, and keeps no size of a `local` parameter.
 pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
@@ -83,38 +78,20 @@ pub fn prepare(module: &Module, kernels: &[KernelChecks]) {
             Call::Pass.make(module, &Builder::before(call), &extent);
         }
         (0..3).for_each(|dimension| check_range(module, call, dimension));
-        if is_ignored(call) {
-            let builder = Builder::before(call.next().expect("a call ends no block"));
-            builder.locate_at(call);
-            let has_failed = builder.icmp(IntPredicate::LLVMIntNE, call, call.ty().zero());
-            let report = Call::Refused.make(module, &builder, &[Type::i64().poison(), call]);
-            skip_unless(has_failed, report);
-        }
     }
 }
 
-/// Whether nothing looks at `result`. It may still be put in a variable, or returned to callers
-/// that ignore it.
-fn is_ignored(result: Value) -> bool {
-    let (mut seen, mut work) = (HashSet::new(), vec![result]);
-    while let Some(value) = work.pop() {
-        for user in value.users().into_iter().filter(|&user| seen.insert(user)) {
-            match user.opcode() {
-                Some(Opcode::LLVMStore) if user.operand(1) == value => {}
-                Some(Opcode::LLVMStore) if user.operand(1).is(Opcode::LLVMAlloca) => {
-                    work.push(user.operand(1));
-                }
-                Some(Opcode::LLVMLoad | Opcode::LLVMPHI) => work.push(user),
-                Some(Opcode::LLVMRet) => work.extend(user.block().function().calls()),
-                _ if user.is_lifetime_marker() => {}
-                _ if user.called_function().is_some_and(|it| it.name() == HIDE_CAUSE) => {
-                    work.push(user);
-                }
-                _ => return false,
-            }
+/// Reports each refused child that `item` ignores to the checker, which knows its line. That takes
+/// the place of the driver's own report.
+pub fn report_refusals(module: &Module, item: Value) {
+    for (call, primitive) in Primitive::calls_in(item) {
+        if primitive == Primitive::IgnoredRefusal {
+            let builder = Builder::before(call);
+            builder.locate_at(call);
+            Call::Refused.make(module, &builder, &[Type::i64().poison(), call.operand(0)]);
+            call.erase();
         }
     }
-    true
 }
 
 /// Reports a local size that exceeds the global size in `dimension`.

@@ -137,6 +137,7 @@ impl Instrumenter {
                 }
             }
         }
+        enqueue::report_refusals(module, *item);
         detector.redirect_nested_calls(*item, &mut self.tables);
         calls::bind(*item, kernel, &mut self.tables);
     }

@@ -18,6 +18,7 @@ pub fn report_ignored(module: &Module) {
         let code = outcome.operand(0);
         if !has_effect(outcome) {
             let (builder, name) = (if_nonzero(code, outcome), Primitive::IgnoredRefusal.name());
+            builder.locate_at(outcome);
             library::call(module, &builder, name, Type::void(), &[code]);
         }
         outcome.replace_with(code);
