@@ -1,11 +1,11 @@
 //! Tests of kernels that poll memory for another kernel's write. Their loops are bounded, so that a
-//! failure cannot hold a GPU, but for those whose form is what is tested.
+//! failure cannot hold a GPU, but for one test that runs only on the CPU.
 //!
 //! `run` launches the source with a default device queue and a zeroed `out`, and returns `out`. In
 //! kernels, `Q` is that queue, `ONE` is a range of one work-item, and `NOW` and `LATER` are the
 //! flags `CLK_ENQUEUE_FLAGS_NO_WAIT` and `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`.
 
-use sluice_tests::{Cl, Range, setting, test};
+use sluice_tests::{Cl, Devices, Range, setting, test};
 
 use super::run;
 
@@ -75,7 +75,7 @@ fn a_group_polls_through_one_item(cl: &Cl) {
     assert_eq!(run(cl, source, Range::grouped([160], [40]), 164), [9; 164]);
 }
 
-test!(every_form_of_poll_ends.with(ONE_THREAD));
+test!(every_form_of_poll_ends.only(Devices::Cpu).with(ONE_THREAD));
 fn every_form_of_poll_ends(cl: &Cl) {
     for poll in [
         "while (!*(volatile global int *)out);",
@@ -84,13 +84,32 @@ fn every_form_of_poll_ends(cl: &Cl) {
         "while (out[0] != 1) mem_fence(CLK_GLOBAL_MEM_FENCE);",
         "while (out[0] == 0) {}",
     ] {
-        let source = format!(
-            "kernel void run(global int *out) {{
-                enqueue_kernel(Q, NOW, ONE, ^{{ out[1] = 5; atomic_xchg(out, 1); }});
-                {poll}
-                out[2] = *(volatile global int *)(out + 1);
-            }}"
-        );
-        assert_eq!(run(cl, &source, 1, 3), [1, 5, 5], "{poll}");
+        assert_sees_its_child(cl, poll);
     }
+}
+
+// A bounded loop of plain reads with no fence is not a poll, so that form is left out.
+test!(every_form_of_bounded_poll_sees_its_child.with(ONE_THREAD));
+fn every_form_of_bounded_poll_sees_its_child(cl: &Cl) {
+    for (is_unset, body) in [
+        ("!*(volatile global int *)out", ""),
+        ("atomic_load((global atomic_int *)out) == 0", ""),
+        ("atomic_cmpxchg(out, 1, 1) != 1", ""),
+        ("out[0] != 1", "mem_fence(CLK_GLOBAL_MEM_FENCE);"),
+    ] {
+        let poll = format!("for (int look = 0; {is_unset} && look < 2000000; look++) {{ {body} }}");
+        assert_sees_its_child(cl, &poll);
+    }
+}
+
+/// Runs a parent that reads its child's result after the loop `poll`, which watches `out[0]`.
+fn assert_sees_its_child(cl: &Cl, poll: &str) {
+    let source = format!(
+        "kernel void run(global int *out) {{
+            enqueue_kernel(Q, NOW, ONE, ^{{ out[1] = 5; atomic_xchg(out, 1); }});
+            {poll}
+            out[2] = *(volatile global int *)(out + 1);
+        }}"
+    );
+    assert_eq!(run(cl, &source, 1, 3), [1, 5, 5], "{poll}");
 }
