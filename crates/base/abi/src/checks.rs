@@ -202,6 +202,8 @@ pub struct CheckCalls {
     /// An atomic has read a value from `address` that the work-item may branch on, which counts as
     /// an acquire.
     pub acquire: unsafe extern "C" fn(*mut Context, address: u64),
+    /// A suspended work-item has found that the event which it waits for has this status.
+    pub awaited: unsafe extern "C" fn(*mut Context, event: u64, status: u64),
     /// A pointer with this extent is being stored at `address`, in the argument block of a child
     /// that is about to be enqueued.
     pub pass: unsafe extern "C" fn(*mut Context, address: u64, offset: u64, size: u64, object: u64),

@@ -163,21 +163,28 @@ impl Kernel {
 
     /// What users are shown: its name, or for a block such as `grow's block 2`.
     pub fn display_name(&self) -> String {
-        // The compiler adds blocks that go on with a kernel's suspended work-items.
-        for added in [".resumed.", ".waker."] {
-            if let Some((name, _)) = self.name.rsplit_once(added).filter(|_| self.is_block) {
-                let original = Self { name: name.into(), is_block: true, ..Self::default() };
-                return format!("{}, resumed", original.display_name());
-            }
-        }
+        let suffix = if self.resumed_kernel().is_some() { ", resumed" } else { "" };
+        self.source_name() + suffix
+    }
+
+    /// The compiler adds blocks that go on with a kernel's suspended work-items. For one of those,
+    /// this is that kernel's name.
+    fn resumed_kernel(&self) -> Option<&str> {
+        let parts = [".resumed.", ".waker."].iter().find_map(|added| self.name.rsplit_once(added));
+        parts.filter(|_| self.is_block).map(|(name, _)| name)
+    }
+
+    /// The display name of the kernel or block that its code was written in.
+    pub fn source_name(&self) -> String {
+        let name = self.resumed_kernel().unwrap_or(&self.name);
         // Clang numbers the blocks of a function from its second on.
-        let parts = self.name.strip_prefix("__").and_then(|it| it.rsplit_once("_block_invoke_"));
+        let parts = name.strip_prefix("__").and_then(|it| it.rsplit_once("_block_invoke_"));
         match parts.filter(|_| self.is_block) {
             Some((parent, rest)) => {
                 let number = rest.split_once("_kernel").map_or("1", |(number, _)| number);
                 format!("{parent}'s block {number}")
             }
-            None => self.name.clone(),
+            None => name.into(),
         }
     }
 

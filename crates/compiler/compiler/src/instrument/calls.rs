@@ -43,6 +43,8 @@ pub enum Call {
     Release,
     /// An atomic has read a value, which counts as an acquire.
     Acquire,
+    /// A suspended work-item has asked whether its event has ended.
+    Awaited,
     /// Gives the bounds of a pointer that is passed to a child kernel.
     Pass,
     /// A child kernel's local size exceeds its global size.
@@ -100,6 +102,7 @@ impl Call {
             Self::Touch => (offset_of!(CheckCalls, touch), Some(OWN_MEMORY)),
             Self::Release => (offset_of!(CheckCalls, release), None),
             Self::Acquire => (offset_of!(CheckCalls, acquire), None),
+            Self::Awaited => (offset_of!(CheckCalls, awaited), None),
             Self::Pass => (offset_of!(CheckCalls, pass), Some(OWN_MEMORY)),
             Self::SuspectRange => (offset_of!(CheckCalls, suspect_range), Some(OWN_MEMORY)),
             Self::Refused => (offset_of!(CheckCalls, refused), Some(OWN_MEMORY)),

@@ -137,6 +137,7 @@ impl Instrumenter {
                 }
             }
         }
+        detector.report_ended_waits(*item);
         enqueue::report_refusals(module, *item);
         detector.redirect_nested_calls(*item, &mut self.tables);
         calls::bind(*item, kernel, &mut self.tables);

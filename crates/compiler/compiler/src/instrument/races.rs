@@ -72,6 +72,17 @@ impl<'a> RaceInstrumenter<'a> {
         }
     }
 
+    /// A suspended group goes on when any of its events has ended, and each work-item then asks about
+    /// its own. No wait list shows the order that this gives, so each answer is reported.
+    pub fn report_ended_waits(&self, item: Value) {
+        for (call, primitive) in Primitive::calls_in(item) {
+            if primitive == Primitive::EventStatus {
+                let builder = Builder::before(call.next().expect("a call ends no block"));
+                Call::Awaited.make(self.module, &builder, &[call.operand(0), call]);
+            }
+        }
+    }
+
     /// Reports `access` to the device, if at run time its object has the [`WATCHED`] flag.
     pub fn watch(&self, access: Access, Extent { object, .. }: Extent, tables: &mut Tables) {
         let (instruction, pointer) = (access.instruction, access.pointer());

@@ -35,7 +35,7 @@ impl Default for Tables {
 impl Tables {
     /// Makes later sites belong to `kernel`.
     pub fn enter(&mut self, kernel: &Kernel) {
-        self.function = kernel.display_name();
+        self.function = kernel.source_name();
     }
 
     /// The number of the place of `instruction`, as `i64`.

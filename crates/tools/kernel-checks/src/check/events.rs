@@ -59,6 +59,11 @@ impl Events {
         self.unset.insert(handle, (site, None));
     }
 
+    /// The node of an event, if it is live.
+    pub fn node(&self, handle: u64) -> Option<NodeId> {
+        self.live.get(&handle).map(|event| event.node)
+    }
+
     /// Applies a kernel's call to the event with this `handle`, and returns its node. If the event
     /// is not live, reports that instead.
     pub fn apply(

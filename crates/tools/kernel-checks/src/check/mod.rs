@@ -39,7 +39,7 @@ use rustc_hash::FxHashMap;
 use sluice_abi::checks::{Caller, Extent};
 use sluice_abi::item_checks::COMPARED;
 use sluice_abi::launch::Launch;
-use sluice_abi::nested::NO_WAIT;
+use sluice_abi::nested::{ChildRequest, NO_WAIT};
 use sluice_abi::program::{ArgumentKind, Kernel};
 use sluice_device::{KernelLaunch, Observed};
 use sluice_os::lock;
@@ -300,6 +300,14 @@ impl Checker {
         races.acquire(&mut thread.log, address, findings);
     }
 
+    /// A suspended work-item goes on, since `event` has ended.
+    pub fn awaited(&self, thread: &mut ThreadState, event: u64) {
+        let Shared { events, races, findings, .. } = &mut *lock(&self.shared);
+        if let Some(node) = events.node(event) {
+            races.resume_after(&mut thread.log, node, findings);
+        }
+    }
+
     /// A child was enqueued with a local size larger than its global size.
     pub fn suspect_range(&self, site: u32, dimension: u64, global: u64, local: u64) {
         ranges::report(site, dimension, global, local, &mut lock(&self.shared).findings);
@@ -310,11 +318,14 @@ impl Checker {
         &self,
         thread: &mut ThreadState,
         caller: Caller,
-        flags: u32,
+        request: &ChildRequest,
         wait_list: &[u64],
         child: &mut Tag,
     ) {
-        child.node = self.add_node(thread, caller, flags, wait_list);
+        child.node = self.add_node(thread, caller, request.flags, wait_list);
+        if request.role != 0 {
+            lock(&self.shared).races.mark_continuation(child.node);
+        }
         child.generation = child.generation.of_child(child.id, !wait_list.is_empty());
     }
 

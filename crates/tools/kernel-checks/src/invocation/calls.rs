@@ -20,7 +20,7 @@ use std::slice;
 use sluice_abi::checks::{CheckCalls, Context, Extent};
 use sluice_abi::cpu::{NestedCalls, Worker};
 use sluice_abi::early_exit;
-use sluice_abi::nested::ChildRequest;
+use sluice_abi::nested::{ChildRequest, EVENT_PENDING};
 
 use super::Invocation;
 use crate::Tag;
@@ -176,6 +176,12 @@ const CHECKS: CheckCalls = CheckCalls {
     }),
     acquire: call!(|invocation: Context, address: u64| -> () {
         checker(&invocation.tag).acquire(&mut invocation.thread, address);
+    }),
+    // A suspended work-item has asked about its event.
+    awaited: call!(|invocation: Context, event: u64, status: u64| -> () {
+        if status as i32 != EVENT_PENDING {
+            checker(&invocation.tag).awaited(&mut invocation.thread, event);
+        }
     }),
     // A block captures a pointer, whose bounds must go with it to the child.
     pass: call!(|invocation: Context, address: u64, offset: u64, size: u64, object: u64| -> () {

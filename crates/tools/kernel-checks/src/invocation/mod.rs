@@ -213,7 +213,7 @@ impl Invocation {
             tracer.before_enqueue(&mut tag);
         }
         if let Some(checker) = &monitor.checker {
-            checker.before_enqueue(&mut self.thread, caller, request.flags, wait_list, &mut tag);
+            checker.before_enqueue(&mut self.thread, caller, request, wait_list, &mut tag);
         }
         self.child.clear();
         self.child.extend(tag.words().iter().chain(arguments));

@@ -5,6 +5,9 @@
 //! its `kernel_enqueue_flags_t` names, and after the whole subtree of each node in its wait list. A
 //! *strand*, as in Cilk, is what one work-item does between two of its enqueues or barriers.
 //!
+//! A *continuation*, which goes on with work-items that have waited, is a child in the tree but a
+//! part of its parent's kernel. A child whose flags make it wait for any part follows all of them.
+//!
 //! There can be millions of nodes, which rules out vector clocks. Order along the tree is instead a
 //! level-ancestor query, answered in logarithmic time with skew-binary jump pointers. Order through
 //! wait lists is a depth-first search backwards from the later node, which caches what it learns.
@@ -36,6 +39,8 @@ pub struct HappensBefore {
     /// visit, and the lists in `links` that it has yet to go through.
     starts: Vec<NodeId>,
     lists: Vec<u32>,
+    /// Likewise, the lists of continuations whose starts it has yet to visit.
+    continuations: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,6 +57,10 @@ pub struct Strand {
 #[derive(Clone, Copy)]
 pub struct Node {
     pub parent: NodeId,
+    /// The kernel that it is a part of: itself, unless it is a continuation.
+    pub kernel: NodeId,
+    /// The list, in `links`, of all this kernel's continuations.
+    continuations: u32,
     /// The work-item that enqueued it.
     pub caller: Caller,
     /// The clock when it was enqueued.
@@ -85,6 +94,8 @@ impl Node {
     fn fresh() -> Self {
         Self {
             parent: ROOT,
+            kernel: ROOT,
+            continuations: NONE,
             caller: Caller::default(),
             enqueued: 0,
             flags: NO_WAIT,
@@ -104,8 +115,8 @@ impl Node {
 
 impl Default for HappensBefore {
     fn default() -> Self {
-        let (strands, links, searches, starts, lists) = Default::default();
-        Self { nodes: vec![Node::fresh()], strands, links, searches, starts, lists }
+        let (strands, links, searches, starts, lists, continuations) = Default::default();
+        Self { nodes: vec![Node::fresh()], strands, links, searches, starts, lists, continuations }
     }
 }
 
@@ -147,6 +158,7 @@ impl HappensBefore {
         let is_even = above.depth - near.depth == near.depth - far.depth;
         self.nodes.push(Node {
             parent,
+            kernel: self.nodes.len() as NodeId,
             caller,
             enqueued: self.now(),
             flags,
@@ -158,11 +170,35 @@ impl HappensBefore {
         self.nodes.len() as NodeId - 1
     }
 
+    /// Makes the new `node` a part of its parent's kernel.
+    pub fn mark_continuation(&mut self, node: NodeId) {
+        let kernel = self.enqueuer(node);
+        self.nodes[node as usize].kernel = kernel;
+        self.nodes[kernel as usize].continuations =
+            self.link(node, self.node(kernel).continuations);
+    }
+
+    /// The kernel that enqueued `node`, from any of its parts.
+    pub fn enqueuer(&self, node: NodeId) -> NodeId {
+        self.node(self.node(node).parent).kernel
+    }
+
+    /// The kernel that `node` waits for by its flags, if that has continuations. Which group each of
+    /// those belongs to is not known, so a wait for one group counts as a wait for all.
+    fn awaited_in_parts(&self, node: NodeId) -> Option<NodeId> {
+        let kernel = (self.node(node).flags != NO_WAIT).then(|| self.enqueuer(node))?;
+        (self.node(kernel).continuations != NONE).then_some(kernel)
+    }
+
     /// Notes when the first work-items of `node` run.
     pub fn start(&mut self, node: NodeId) {
         let now = self.now();
         let started = &mut self.nodes[node as usize].started;
         *started = now.min(*started);
+        if self.awaited_in_parts(node).is_some() {
+            // The tree does not show this order, so searches must stop here.
+            self.nodes[node as usize].waiter = node;
+        }
     }
 
     /// Makes `node` start after the whole subtree of `awaited`. Its ancestors then end after that
@@ -198,6 +234,12 @@ impl HappensBefore {
         (child != top && self.node(child).parent == top).then_some(child)
     }
 
+    /// Like [`branch_of`](Self::branch_of), but it looks past the continuations of `kernel`.
+    pub fn child_of(&self, kernel: NodeId, node: NodeId) -> Option<NodeId> {
+        std::iter::successors(Some(kernel), |&part| self.branch_of(part, node))
+            .find(|&below| self.node(below).kernel != kernel)
+    }
+
     /// Whether `strand` must end before `later` starts. `None` if that is not known after `budget`
     /// steps back through wait lists.
     pub fn precedes(&mut self, strand: StrandId, later: NodeId, mut budget: u64) -> Option<bool> {
@@ -216,9 +258,10 @@ impl HappensBefore {
         // ancestor, and the end of all that it waits for.
         self.searches += 1;
         self.starts.clear();
+        self.continuations.clear();
         self.reach_start(later);
         let (mut steps, mut is_found) = (0, false);
-        while let Some(start) = self.starts.pop() {
+        while let Some(start) = self.next_start(is_found) {
             if steps > budget {
                 return if is_found { Some(true) } else { None };
             }
@@ -229,6 +272,10 @@ impl HappensBefore {
             }
             self.reach_start(self.node(parent).waiter);
             let mut follows = self.node(owner).known_successor == start;
+            if let Some(kernel) = self.awaited_in_parts(start) {
+                follows |= self.node(owner).kernel == kernel;
+                self.continuations.push(self.node(kernel).continuations);
+            }
             self.lists.push(waits);
             while let Some(awaited) = self.next_awaited() {
                 steps += 1;
@@ -247,6 +294,19 @@ impl HappensBefore {
             }
         }
         Some(is_found)
+    }
+
+    /// The next start for the search to visit. A kernel may have a continuation for each work-item,
+    /// so those come last, and only while the answer is not known.
+    fn next_start(&mut self, is_found: bool) -> Option<NodeId> {
+        while self.starts.is_empty() && !is_found {
+            let cell = self.continuations.pop()?;
+            if let Some(&(continuation, next)) = self.links.get(cell as usize) {
+                self.continuations.push(next);
+                self.reach_start(continuation);
+            }
+        }
+        self.starts.pop()
     }
 
     /// The next node of the search's lists whose end it has not reached yet.

@@ -133,6 +133,13 @@ impl Races {
         self.history.as_mut().map_or(0, |history| history.order.add_node(log.node(), caller, flags))
     }
 
+    /// `node` goes on with its parent's suspended work-items, and so is part of the same kernel.
+    pub fn mark_continuation(&mut self, node: NodeId) {
+        if let Some(history) = &mut self.history {
+            history.order.mark_continuation(node);
+        }
+    }
+
     /// `node` starts only when `awaited` and all its descendants have ended.
     pub fn add_wait(&mut self, node: NodeId, awaited: NodeId) {
         if let Some(history) = &mut self.history {
@@ -155,12 +162,16 @@ impl Races {
     /// `address`. That applies to all its work-items, since it is not known which of them
     /// synchronise with the one that acquired.
     pub fn acquire(&mut self, log: &mut AccessLog, address: u64, findings: &mut Findings) {
-        let Some(&released) = self.history.as_ref().and_then(|it| it.releases.get(&address)) else {
-            return;
-        };
+        if let Some(&released) = self.history.as_ref().and_then(|it| it.releases.get(&address)) {
+            self.resume_after(log, released, findings);
+        }
+    }
+
+    /// Orders the rest of the running kernel after `awaited` and all its descendants.
+    pub fn resume_after(&mut self, log: &mut AccessLog, awaited: NodeId, findings: &mut Findings) {
         self.flush(log, findings);
         if let Some(History { order, .. }) = &mut self.history {
-            order.resume_after(log.node(), released);
+            order.resume_after(log.node(), awaited);
         }
     }
 
@@ -255,6 +266,10 @@ impl Comparer for Comparison<'_> {
             // Accesses of one kernel are not compared. An `AccessLog` reorders them, so their
             // epochs say which is later.
             return old.epoch <= new.epoch;
+        }
+        if self.order.node(old.node).kernel == self.order.node(new.node).kernel {
+            // A continuation's work-items are those of its kernel.
+            return true;
         }
         match self.relation(earlier) {
             Some(Relation::Unordered) => {

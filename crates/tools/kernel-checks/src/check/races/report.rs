@@ -31,17 +31,17 @@ impl Race {
     /// The ancestor's access comes first, or else the one that reads.
     pub fn describe(&self, order: &HappensBefore, checked: &CheckedProgram) -> Report {
         let mode = |side: Side| checked.site(side.site).mode;
-        let mut sides = self.sides;
+        let mut sides = self.sides.map(|side| Side { node: order.node(side.node).kernel, ..side });
         sides.sort_by_key(|&side| (mode(side).writes, !side.site));
         if order.contains(sides[1].node, sides[0].node) {
             sides.reverse();
         }
         let [first, second] = sides;
-        let branch = order.branch_of(first.node, second.node);
+        let branch = order.child_of(first.node, second.node);
         let other = match branch {
             Some(child) if child == second.node => "its child",
             Some(_) => "a descendant",
-            None if order.node(first.node).parent == order.node(second.node).parent => "a sibling",
+            None if order.enqueuer(first.node) == order.enqueuer(second.node) => "a sibling",
             None => "another child",
         };
         let own = name(first, checked);
@@ -93,11 +93,13 @@ impl Race {
     }
 }
 
-const PARENT_READS: &str = "a kernel cannot wait for its children: to use a child's result, move \
-    the read into a second child that waits for the first one's event; to read the old value, \
-    enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`";
-const EARLY_READ: &str = "the flag makes the child wait for its parent, and a kernel cannot wait for \
-    its children: move the read into a second child that waits for the first one's event";
+const PARENT_READS: &str = "to use a child's result, first call `wait_for_children_sluice` of \
+    `cl_sluice_wait`, or in standard OpenCL C move the read into a second child that waits for the \
+    first one's event; polling for it is not portable; to read the old value, enqueue with \
+    `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`";
+const EARLY_READ: &str = "the flag makes the child wait for its parent: enqueue with \
+    `CLK_ENQUEUE_FLAGS_NO_WAIT` and call `wait_for_children_sluice` of `cl_sluice_wait`, or move the \
+    read into a second child that waits for the first one's event";
 const PARENT_WRITES: &str = "enqueue with `CLK_ENQUEUE_FLAGS_WAIT_KERNEL`, or write before \
     `enqueue_kernel`, in the same work-item or before a barrier; to write after the child, do so in \
     a second child that waits for its event";
