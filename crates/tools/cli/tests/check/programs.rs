@@ -8,6 +8,7 @@
 //! | --- | --- |
 //! | `// error[KIND]: TEXT` | There is a finding of that kind with `TEXT` in its message. There are no others. |
 //! | `// ^ TEXT` | The line above is a location of a finding, with `TEXT` in its label. |
+//! | `// help: TEXT` | The first finding has `TEXT` in its help. |
 //! | `// count: N` | The first finding has this count. |
 //! | `// unchecked: TEXT` | The summary says that this went unchecked. With `nothing`, the check is complete, where there are protection keys. |
 //! | `// remark: TEXT` | The summary says this, though the check is complete. |
@@ -143,6 +144,8 @@ fn test(source: &Path, driver: &str) {
         );
         assert!(errors.contains(&format!("error[{kind}]: ")), "{shown}");
     }
+    // A finding takes the place of the driver's own message about a refused child.
+    assert!(!shown.contains("was refused, and the result"), "{shown}");
     assert_eq!(output.status.code(), Some(if expected.is_empty() { 0 } else { 66 }), "{shown}");
     assert_eq!(
         printed.ends_with("done\n"),
@@ -151,6 +154,9 @@ fn test(source: &Path, driver: &str) {
     );
     for count in comments(&text, "count: ") {
         assert_eq!(findings[0]["count"].to_string(), count, "{shown}");
+    }
+    for help in comments(&text, "help: ") {
+        assert!(has(&findings[0]["help"], help), "{shown}");
     }
     let is_complete = checked.json["complete"].as_bool().unwrap();
     assert_eq!(errors.contains("no mistakes found"), is_complete && expected.is_empty(), "{shown}");
