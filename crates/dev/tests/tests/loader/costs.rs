@@ -130,8 +130,10 @@ fn check_pending_children(cl: &Cl, children: usize, words: usize) {
     let kernel = cl.kernel(&format!(
         "kernel void run(global int *out) {{
             struct {{ long words[{words}]; }} table = {{ {{ get_global_id(0) }} }};
-            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1),
-                           ^{{ if (table.words[*out] < 0) *out = 1; }});
+            // A parent that uses memory cannot run such a child in its own loop.
+            if (*out == 0)
+                enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL, ndrange_1D(1),
+                               ^{{ if (table.words[*out] < 0) *out = 1; }});
         }}"
     ));
     cl.run(kernel.args(&[&out]), 1000);

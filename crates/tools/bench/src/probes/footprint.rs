@@ -77,10 +77,12 @@ struct ParentKernel {
 }
 
 impl ParentKernel {
+    /// The parent reads memory, so its children must stay pending until all of it has ended.
     const SOURCE: &str = "
         kernel void run(global int *marks) {
-          enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL,
-                         ndrange_1D(get_global_id(0), 1, 1), ^{ marks[get_global_id(0)]++; });
+          if (marks[get_global_id(0)] >= 0)
+            enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_WAIT_KERNEL,
+                           ndrange_1D(get_global_id(0), 1, 1), ^{ marks[get_global_id(0)]++; });
         }";
 
     fn new(context: &Context, count: usize) -> Result<Self> {
